@@ -1,0 +1,59 @@
+"""Check the command without a JVM, then hand it to spark-submit."""
+
+import importlib.util
+import os
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from foretell import cli, console, java
+from foretell.resources import ROOT
+from foretell.summary import Summary
+
+_SPARK_SWITCHES = {"-v", "--verbose", "--supervise", "--load-spark-defaults"}  # the rest take a value
+
+
+def split(argv: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Spark's options, and the job with its own."""
+    at = 0
+    while at < len(argv) and argv[at].startswith("-") and argv[at] not in ("-h", "--help"):
+        at += 1 if argv[at] in _SPARK_SWITCHES or "=" in argv[at] else 2
+    return list(argv[:at]), list(argv[at:])
+
+
+def environment() -> dict[str, str]:
+    """What Spark needs to start. Spark's own flags and configuration files win over all of it."""
+    pyspark = importlib.util.find_spec("pyspark")
+    assert pyspark and pyspark.origin
+    logging = shlex.quote(f"-Dlog4j2.configurationFile={(ROOT / 'conf/log4j2.properties').as_uri()}")
+    defaults = {
+        "PYSPARK_PYTHON": sys.executable,
+        "SPARK_DRIVER_MEMORY": "2g",
+        "SPARK_HOME": str(Path(pyspark.origin).parent),
+    }
+    ours = {
+        "JAVA_HOME": str(java.home()),
+        "SPARK_SUBMIT_OPTS": f"{logging} {os.environ.get('SPARK_SUBMIT_OPTS', '')}",
+        console.TERMINAL: "1" if sys.stdout.isatty() else "",
+    }
+    return defaults | dict(os.environ) | ours
+
+
+def main() -> int:
+    spark_options, command = split(sys.argv[1:])
+
+    def launch(_: Summary) -> None:
+        arguments, _settings = cli.parse(command)
+        variables = environment()
+        if arguments.summary and arguments.summary.is_file():
+            arguments.summary.unlink()  # if Spark cannot start, the last run's "ok" must not stand
+        program = f"{variables['SPARK_HOME']}/bin/spark-submit"
+        script = str(ROOT / "jobs" / f"{arguments.job}.py")
+        os.execve(program, [program, *spark_options, script, *command[1:]], variables)
+
+    return cli.conclude(command, launch)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

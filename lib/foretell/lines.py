@@ -1,0 +1,112 @@
+"""Text files as numbered lines, cut into pieces that tasks read side by side."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, cast
+
+import charset_normalizer
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from foretell.errors import InputError
+
+TASK_BYTES = 32 << 20
+_SMALLEST_TASK = 1 << 20
+_HEAD_BYTES = 1 << 18
+_GZIP, _PARQUET = b"\x1f\x8b", b"PAR1"
+
+
+@dataclass(frozen=True)
+class Split:
+    """The lines of a file that start at a byte in [start, end). With no end, the whole file."""
+
+    path: Path
+    start: int = 0
+    end: int | None = None
+
+
+@dataclass(frozen=True)
+class Head:
+    encoding: str
+    lines: list[str]
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn a failure to read the file into an error that names it."""
+    try:
+        yield
+    except (OSError, EOFError, zlib.error, pa.ArrowInvalid) as error:
+        raise InputError(f"Cannot read {path}: {error}\nCheck that the file is whole and readable.") from None
+
+
+def is_parquet(path: Path) -> bool:
+    return _magic(path) == _PARQUET
+
+
+def _magic(path: Path) -> bytes:
+    with reading(path), path.open("rb") as file:
+        return file.read(4)
+
+
+def _open(path: Path) -> BinaryIO:
+    return cast(BinaryIO, gzip.open(path) if _magic(path).startswith(_GZIP) else path.open("rb"))
+
+
+def head(path: Path) -> Head:
+    """The first lines of a file, and the encoding that they show."""
+    with reading(path), _open(path) as file:
+        data = file.read(_HEAD_BYTES)
+    if len(data) == _HEAD_BYTES:
+        data = data[: max(data.rfind(b"\n"), data.rfind(b"\r"))]
+    match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if match is None or "\0\0" in str(match):
+        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Unpack it, or save it as CSV.")
+    text = str(match).replace("\r\n", "\n").replace("\r", "\n")
+    return Head(match.encoding, text.split("\n", 2000)[:2000])
+
+
+def plan(files: Sequence[Path], cores: int) -> list[list[Split]]:
+    """The work of each task: part of a large file, or several small ones."""
+    sizes = [file.stat().st_size for file in files]
+    target = min(TASK_BYTES, max(_SMALLEST_TASK, -(-sum(sizes) // cores)))
+    tasks: list[list[Split]] = []
+    room = 0
+    for file, size in zip(files, sizes, strict=True):
+        if size > target and _can_split(file):
+            step = -(-size // -(-size // target))
+            tasks += [[Split(file, start, min(start + step, size))] for start in range(0, size, step)]
+            room = 0
+        elif tasks and size <= room:
+            tasks[-1].append(Split(file))
+            room -= size
+        else:
+            tasks.append([Split(file)])
+            room = target - size
+    return tasks
+
+
+def _can_split(path: Path) -> bool:
+    return is_parquet(path) or (not _magic(path).startswith(_GZIP) and head(path).encoding != "utf_16")
+
+
+def read(split: Split, encoding: str) -> Iterator[pa.Array]:
+    """The split's lines, blank ones too, in chunks of bounded size. An undecodable byte becomes U+FFFD."""
+    with reading(split.path), _open(split.path) as file:
+        source = file if split.end is None else io.BytesIO(_whole_lines(file, split.start, split.end))
+        text = io.TextIOWrapper(source, encoding, errors="replace")
+        while chunk := text.read(TASK_BYTES) + text.readline():
+            yield pc.split_pattern(pa.array([chunk.removeprefix("\ufeff").removesuffix("\n")]), "\n").values
+
+
+def _whole_lines(file: BinaryIO, start: int, end: int) -> bytes:
+    if start:
+        file.seek(start - 1)
+        file.readline()
+    data = file.read(max(0, end - file.tell()))
+    return data + file.readline() if data and not data.endswith(b"\n") else data

@@ -1,0 +1,31 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from foretell import launcher, session
+from foretell.run import Run
+from foretell.settings import load
+from foretell.summary import Summary
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def spark():
+    os.environ.update(launcher.environment(), PYSPARK_SUBMIT_ARGS="--master local[2] pyspark-shell")
+    started = session.start()
+    del os.environ["PYSPARK_SUBMIT_ARGS"]
+    yield started
+    started.stop()
+
+
+@pytest.fixture
+def new_run(spark, tmp_path):
+    """Makes a Run on the test's own store, from KEY=VALUE settings."""
+
+    def make(*assignments, date=None, force=False):
+        return Run(load(None, assignments), str(tmp_path / "store"), date, force, Summary())
+
+    return make
