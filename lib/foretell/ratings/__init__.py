@@ -1,0 +1,1 @@
+"""The recommender: mean + user bias + item bias + alignment."""

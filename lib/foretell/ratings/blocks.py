@@ -1,0 +1,222 @@
+"""Shuffle the ratings once into blocks of users, and from there into blocks of items.
+
+Users and items are numbered in the order of their ids, and a block is a range of those numbers:
+
+                  items 0-1   items 2-3
+    users 0-1      5   .       3   4       user block 0: the top two rows
+                   .   2       .   1
+    users 2-3      4   4       .   .       user block 1: the bottom two
+                   .   3       5   .
+                 item block 0  item block 1
+
+A user block has all of its users' ratings, so that is where the folds are cut. Blocks are files in the
+step's scratch folder, which tasks map into memory. Any task can run anywhere, and a lost executor loses nothing.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pyarrow import feather
+from pyspark import SparkContext
+
+from foretell import tables, tasks
+from foretell.errors import UsageError
+from foretell.ratings import census, folds, ids
+from foretell.ratings.census import Census
+from foretell.ratings.factors import Side
+from foretell.ratings.hashing import keys_of, mix
+from foretell.ratings.rows import Fold, FoldedRows, group, stable_order
+from foretell.ratings.settings import RatingsSettings
+
+MOST_IDS = 200_000_000  # of one side
+_BLOCK_RATINGS = 5_000_000
+_ROW_COST = 8  # a row costs a half-step as much as this many ratings
+
+_Columns = dict[str, NDArray[Any]]
+_Piece = tuple[int, tuple[int, _Columns]]  # the block that it is for, where it came from, and its columns
+
+
+@dataclass(frozen=True)
+class Moments:
+    count: int = 0
+    total: float = 0.0
+    squares: float = 0.0
+    low: float = np.inf
+    high: float = -np.inf
+
+    @classmethod
+    def of(cls, ratings: NDArray[np.float32]) -> "Moments":
+        wide = ratings.astype(np.float64)
+        ends = float(wide.min(initial=np.inf)), float(wide.max(initial=-np.inf))
+        return cls(len(wide), float(wide.sum()), float(wide @ wide), *ends)
+
+    def __add__(self, other: "Moments") -> "Moments":
+        sums = self.count + other.count, self.total + other.total, self.squares + other.squares
+        return Moments(*sums, min(self.low, other.low), max(self.high, other.high))
+
+    @property
+    def mean(self) -> float:
+        return self.total / self.count
+
+    @property
+    def spread(self) -> float:
+        return float(np.sqrt(max(self.squares / self.count - self.mean**2, 0)))
+
+
+@dataclass(frozen=True)
+class Blocks:
+    folder: Path
+    edges: tuple[tuple[int, ...], ...]  # for each side, where each block starts, and the end
+    rated: tuple[int, ...]  # for each side, how many ids the ratings have; those of --test alone come after them
+    id_types: tuple[pa.DataType, ...]  # the ratings' own, which --test can widen to text
+
+    def __len__(self) -> int:
+        return len(self.edges[0]) - 1
+
+    def span(self, side: Side, block: int) -> slice:
+        return slice(*self.edges[side][block : block + 2])
+
+    def index(self, side: Side) -> pa.Table:
+        """Each number's id and hashed key."""
+        return feather.read_table(self.folder / f"{side.column}s.arrow", memory_map=True).combine_chunks()
+
+    def own_ids(self, side: Side, block: int) -> pa.Array:
+        """The block's ids that the ratings have."""
+        return self.index(side)["id"].chunk(0)[: self.rated[side]][self.span(side, block)].cast(self.id_types[side])
+
+    def rows(self, side: Side, block: int) -> FoldedRows:
+        return FoldedRows(**self._load(f"{side.column}-{block}", FoldedRows._fields))
+
+    def held_out(self, block: int) -> _Columns:
+        """The pairs of one user block whose predictions are scored."""
+        return self._load(f"held-{block}", ("user", "item", "rating"))
+
+    def save(self, name: str, columns: _Columns) -> None:
+        for column, values in columns.items():
+            np.save(self.folder / f"{name}-{column}.npy", values)
+
+    def _load(self, name: str, columns: Sequence[str]) -> _Columns:
+        # Copy-on-write, because numba would compile the kernels a second time for read-only arrays.
+        return {column: np.asarray(np.load(self.folder / f"{name}-{column}.npy", mmap_mode="c")) for column in columns}
+
+
+def build(
+    context: SparkContext, ratings: Path, test: Path | None, folder: Path, settings: RatingsSettings
+) -> tuple[Blocks, list[Moments]]:
+    """The blocks, and the moments of the ratings in each fold."""
+    sides = census.take(context, ratings)
+    blocks = _lay_out(
+        sides, census.take(context, test) if test else sides, folder, settings, context.defaultParallelism
+    )
+    holdout = 0 if test else settings.holdout
+    cut = not test or settings.reg == "auto"
+    parts = [(part, False) for part in tables.parts(ratings)] + [(part, True) for part in tables.parts(test or folder)]
+    hands = tasks.per_core(context, list(enumerate(parts)), most=4)
+    shuffled = (
+        context.parallelize(hands, len(hands))
+        .flatMap(lambda hand: _scatter(blocks, hand, cut))
+        .partitionBy(len(blocks), int)
+        .mapPartitionsWithIndex(lambda block, pieces: _user_block(blocks, block, pieces, cut, holdout))
+        .partitionBy(len(blocks), int)
+        .mapPartitionsWithIndex(lambda block, pieces: _item_block(blocks, block, pieces))
+    )
+    with tasks.watched(context, "grouping by user and by item"):
+        moments = shuffled.collect()
+    return blocks, [sum(fold, Moments()) for fold in zip(*moments, strict=True)]
+
+
+def _lay_out(
+    sides: Sequence[Census], asked: Sequence[Census], folder: Path, settings: RatingsSettings, cores: int
+) -> Blocks:
+    count = settings.partitions or cores * -(-int(sides[0].counts.sum()) // (cores * _BLOCK_RATINGS))
+    edges = []
+    for side, own, more in zip(Side, sides, asked, strict=True):
+        if len(own.ids) > MOST_IDS:
+            raise UsageError(f"The ratings have {len(own.ids):,} {side.column}s. The limit is {MOST_IDS:,}.")
+        everyone = ids.extended(own.ids, more.ids)
+        index = pa.table({"id": everyone, "key": keys_of(everyone, settings.seed)})
+        feather.write_feather(index, folder / f"{side.column}s.arrow", "uncompressed", chunksize=len(index))
+        work = np.cumsum(own.counts + _ROW_COST)
+        edges.append((0, *np.searchsorted(work, work[-1] * np.arange(1, count) / count).tolist(), len(everyone)))
+    return Blocks(folder, tuple(edges), tuple(len(own.ids) for own in sides), tuple(own.ids.type for own in sides))
+
+
+def _scatter(blocks: Blocks, parts: Iterable[tuple[int, tuple[Path, bool]]], timed: bool) -> Iterator[_Piece]:
+    tasks.settle_worker()
+    known = [blocks.index(side)["id"].chunk(0) for side in Side]
+    for number, (part, asked) in parts:
+        table = tables.read([part], ["user", "item", "rating"] + ["time"] * timed)
+        columns = {side.column: ids.positions(table[side.column].combine_chunks(), known[side]) for side in Side}
+        if asked:
+            columns["answer"] = table["rating"].to_numpy()
+        else:
+            columns["rating"] = table["rating"].to_numpy().astype(np.float32)
+            if timed:
+                columns["time"] = table["time"].to_numpy().view(np.int64)  # no time is the earliest
+        yield from _deal(blocks, Side.USER, number, columns)
+
+
+def _deal(blocks: Blocks, side: Side, origin: int, columns: _Columns) -> Iterator[_Piece]:
+    block = np.repeat(np.arange(len(blocks), dtype=np.int32), np.diff(blocks.edges[side]))[columns[side.column]]
+    order = stable_order(block)
+    for number, rows in enumerate(np.split(order, np.bincount(block, minlength=len(blocks)).cumsum()[:-1])):
+        if len(rows):
+            yield number, (origin, {name: values[rows] for name, values in columns.items()})
+
+
+def _gather(pieces: Sequence[_Piece], **types: type) -> _Columns:
+    """The pieces that have these columns, joined in the order of their origins, whatever order they arrived in."""
+    having = [
+        columns for _, (_, columns) in sorted(pieces, key=lambda piece: piece[1][0]) if types.keys() <= {*columns}
+    ]
+    return {name: np.concatenate([np.empty(0, kind), *(each[name] for each in having)]) for name, kind in types.items()}
+
+
+def _user_block(blocks: Blocks, block: int, arriving: Iterable[_Piece], cut: bool, holdout: float) -> Iterator[_Piece]:
+    tasks.settle_worker()
+    pieces, span = list(arriving), blocks.span(Side.USER, block)
+    given = _gather(pieces, user=np.int32, item=np.int32, rating=np.float32, **({"time": np.int64} if cut else {}))
+    asked = _gather(pieces, user=np.int32, item=np.int32, answer=np.float64)
+    del pieces
+
+    order = stable_order(given["item"])
+    order = order[stable_order(given["user"][order])]
+    user, item, rating = (given[name][order] for name in ("user", "item", "rating"))
+    pairs = folds.Pairs.of(user, item)
+    is_test, answer = pairs.look_up(asked["user"], asked["item"], rating)
+    if cut:
+        user_key, item_key = (blocks.index(side)["key"].to_numpy() for side in Side)
+        key = mix(mix(user_key[user[pairs.starts]]) ^ item_key[item[pairs.starts]])
+        latest = np.maximum.reduceat(given["time"][order], pairs.starts)
+        fold = pairs.to_ratings(folds.assign(user[pairs.starts] - span.start, latest, key, is_test, holdout))
+    else:
+        fold = pairs.to_ratings(is_test * np.int8(Fold.TEST))
+
+    if holdout:
+        held = fold == Fold.TEST
+        blocks.save(f"held-{block}", {"user": user[held], "item": item[held], "rating": as_written(rating[held])})
+    else:
+        answer = np.where(np.isnan(asked["answer"]), as_written(answer), asked["answer"])
+        blocks.save(f"held-{block}", {"user": asked["user"], "item": asked["item"], "rating": answer})
+    blocks.save(f"user-{block}", group(span.stop - span.start, user - span.start, fold, item, rating)._asdict())
+    yield from _deal(blocks, Side.ITEM, block, {"user": user, "item": item, "rating": rating, "fold": fold})
+
+
+def _item_block(blocks: Blocks, block: int, pieces: Iterable[_Piece]) -> Iterator[list[Moments]]:
+    tasks.settle_worker()
+    span = blocks.span(Side.ITEM, block)
+    user, item, rating, fold = _gather(
+        [*pieces], user=np.int32, item=np.int32, rating=np.float32, fold=np.int8
+    ).values()
+    blocks.save(f"item-{block}", group(span.stop - span.start, item - span.start, fold, user, rating)._asdict())
+    yield [Moments.of(rating[fold == each]) for each in Fold]
+
+
+def as_written(ratings: NDArray[np.float32]) -> NDArray[np.float64]:
+    """3.7 again, not the 3.700000047 that float32 holds."""
+    return np.asarray(pa.array(ratings).cast(pa.string()).cast(pa.float64()))

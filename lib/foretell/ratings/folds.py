@@ -1,0 +1,75 @@
+"""Which ratings are fitted, which choose the penalty, and which are held out for the score.
+
+The unit is the pair: where a user rated an item twice, both ratings are in one fold.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foretell.ratings.rows import Fold, stable_order
+
+VALIDATION_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """The distinct pairs among ratings that are in order of user, then item."""
+
+    codes: NDArray[np.int64]
+    starts: NDArray[np.int64]
+    sizes: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, user: NDArray[np.int32], item: NDArray[np.int32]) -> "Pairs":
+        codes = _code(user, item)
+        starts = np.flatnonzero(np.diff(codes, prepend=-1))
+        return cls(codes[starts], starts, np.diff(starts, append=len(codes)))
+
+    def look_up(
+        self, user: NDArray[np.int32], item: NDArray[np.int32], ratings: NDArray[np.float32]
+    ) -> tuple[NDArray[np.bool_], NDArray[np.float32]]:
+        """Which pairs are among those given, and the mean rating of each given pair: NaN where it has none."""
+        wanted = _code(user, item)
+        place = np.searchsorted(self.codes, wanted)
+        found = np.append(self.codes, -1)[place] == wanted
+        place = place[found]
+        among = np.zeros(len(self.codes), np.bool_)
+        among[place] = True
+        means = np.full(len(wanted), np.nan, np.float32)
+        means[found] = np.add.reduceat(ratings, self.starts)[place] / self.sizes[place]
+        return among, means
+
+    def to_ratings(self, folds: NDArray[np.int8]) -> NDArray[np.int8]:
+        return np.repeat(folds, self.sizes)
+
+
+def _code(user: NDArray[np.int32], item: NDArray[np.int32]) -> NDArray[np.int64]:
+    return user.astype(np.int64) << 32 | item
+
+
+def assign(
+    user: NDArray[np.int32],
+    time: NDArray[np.int64],
+    key: NDArray[np.uint64],
+    is_test: NDArray[np.bool_],
+    holdout: float,
+) -> NDArray[np.int8]:
+    """The fold of each pair. Users count from 0, and `key` orders pairs of equal time.
+
+    Besides the pairs in `is_test`, the latest `holdout` share of each user's pairs is held out. Of what
+    is left, the latest tenth is for validation. Shares round up, but leave a user at least one pair.
+    """
+    order = stable_order(key >> np.uint64(33))
+    if len(time) and time.min() < time.max():
+        order = order[stable_order(np.unique(time, return_inverse=True)[1][order])]
+    order = order[stable_order(user[order])]
+
+    fold = np.where(is_test, Fold.TEST, Fold.FITTED).astype(np.int8)
+    for share, label in ((holdout, Fold.TEST), (VALIDATION_SHARE, Fold.VALIDATION)):
+        order = order[fold[order] == Fold.FITTED]
+        counts = np.bincount(user[order])
+        taken = np.minimum(np.ceil(counts * share - 1e-9).astype(np.int64), counts - 1)
+        fold[order[np.arange(len(order)) >= np.repeat(counts.cumsum() - taken, counts)]] = label
+    return fold

@@ -1,0 +1,104 @@
+"""Bring one step's input files through the gate: ratings, pairs and titles."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from foretell import console, rejects
+from foretell.errors import UsageError
+from foretell.ratings import census, ids, titles
+from foretell.ratings.census import Census
+from foretell.ratings.parsing import UNRATED
+from foretell.ratings.reading import Reader, Tally
+from foretell.ratings.settings import RatingsSettings
+from foretell.rejects import Gate
+from foretell.run import Draft
+from foretell.tables import Table
+
+_ROUNDING = 1e-3  # the scale's ends are known to four digits
+
+
+class Intake:
+    def __init__(self, draft: Draft, settings: RatingsSettings) -> None:
+        self.gate = Gate(draft, settings.max_rejected, "ratings.max_rejected")
+        self.reader = Reader(draft.spark.sparkContext, settings, self.gate.table)
+        self._draft = draft
+
+    def ratings(self, files: Sequence[Path], titled: pa.Array | None) -> list[Census]:
+        table = self._draft.table("ratings")
+        tally, scale = self.reader.read(files, table, need_ratings=True)
+        sides = self._admit("ratings", "", table, tally, titled)
+        self._accept(table, tally, scale)
+        self._draft.details |= {
+            "scale": scale,
+            "histogram": sorted(tally.histogram.items()),
+            "months": dict(sorted(tally.months.items())),
+        }
+        return sides
+
+    def test(self, files: Sequence[Path], histogram: Mapping[float, int], items: pa.Array) -> None:
+        table = self._draft.table("test", "pairs")
+        tally, scale = self.reader.read(files, table, need_ratings=False, beside=histogram)
+        self._admit("test pairs", "test_", table, tally, items)
+        self._accept(table, tally, scale)
+        self._draft.details["probe"] = bool(tally.forms["probe"])
+
+    def pairs(self, files: Sequence[Path], items: pa.Array) -> Path:
+        """Pairs to predict, in scratch. Whatever ratings they carry are only passed on, so none is out of scale."""
+        table = Table.create("pairs", self._draft.scratch)
+        tally, _ = self.reader.with_settings(scale=(-np.inf, np.inf), zeros="rating").read(files, table, False)
+        self._admit("pairs", "", table, tally, items)
+        return table.folder
+
+    def titles(self, file: Path) -> pa.Table:
+        items, refused = titles.read(file)
+        self.gate.admit("titles", rejects.enter(self.gate.table, "titles", len(items), refused), "titles_")
+        return items
+
+    def items(self, named: pa.Table | None, rated: pa.Array) -> Path:
+        """Write the items table: every rated item, then those that only have a title."""
+        table = self._draft.table("items")
+        listed = named["item"].combine_chunks() if named else rated[:0]
+        everything = ids.extended(rated, listed)
+        places = ids.positions(everything, listed)
+        if named and (untitled := np.count_nonzero(places < 0)):
+            console.say(f"  {untitled:,} of the {len(rated):,} rated items have no title")
+        columns = {
+            name: named[name].take(pa.array(places, mask=places < 0)) if named else pa.nulls(len(everything))
+            for name in ("title", "year")
+        }
+        self._draft.accept(table, table.write("00000", columns | {"item": everything}))
+        return table.folder
+
+    def _admit(self, what: str, prefix: str, table: Table, tally: Tally, items: pa.Array | None) -> list[Census]:
+        if empty := tally.forms["empty"]:
+            console.say(f"  {empty:,} of the files of {what} had nothing in them")
+        if tally.forms["assumed"]:
+            console.say(f"  no header: reading the {what} as user, item, rating, time (ratings.columns changes that)")
+        self.gate.admit(what, tally.ledger, prefix, excused=[UNRATED])
+        sides = census.take(self.reader.context, table.folder)
+        if items is not None and tally.forms["assumed"]:
+            check_orientation(what, sides[0].ids, sides[1].ids, items)
+        return sides
+
+    def _accept(self, table: Table, tally: Tally, scale: tuple[float, float]) -> None:
+        slack = _ROUNDING * max(map(abs, scale))
+        self._draft.accept(table, tally.ledger.accepted, low=scale[0] - slack, high=scale[1] + slack)
+
+
+def check_orientation(what: str, first: pa.Array, second: pa.Array, items: pa.Array) -> None:
+    """Stop if the distinct ids of the first column, taken for users, fit the known items better than the second's."""
+    hits = [np.count_nonzero(ids.positions(column, items) >= 0) for column in (first, second)]
+    fits = [hits[0] / len(first), hits[1] / len(second)]
+    covers = [hit / len(items) for hit in hits]
+    fits_better = fits[0] >= 0.9 and fits[1] < fits[0] - 0.2
+    # Where users and items are both numbered from 1, both columns fit. Then only one of them has all the items.
+    is_the_same_set = fits[0] >= 0.99 and covers[0] >= 0.95 and covers[1] < 0.8
+    if fits_better or is_the_same_set:
+        raise UsageError(
+            f"The {what} have no header, and their first column, not the second, looks like the items: "
+            f"{hits[0]:,} of its {len(first):,} ids are known items, against {hits[1]:,} of {len(second):,}.\n"
+            "Set ratings.columns=item,user,rating,time or, if the users do come first, user,item,rating,time."
+        )

@@ -1,0 +1,33 @@
+"""The steps and options of the ratings job."""
+
+from typing import Any
+
+from foretell.job import Job, Step
+
+
+def _several(metavar: str, about: str) -> dict[str, Any]:
+    return {"action": "extend", "nargs": "+", "metavar": metavar, "help": about}
+
+
+RATINGS = Job(
+    about="recommend from ratings",
+    module="foretell.ratings.steps",
+    steps={
+        "run": Step("ingest, train, evaluate, recommend and report", ("--input",), ("--titles", "--test")),
+        "ingest": Step("raw files to validated Parquet", ("--input",), ("--titles", "--test")),
+        "train": Step("fit the model, and predict the held-out ratings", optional=("--test",)),
+        "evaluate": Step("score the held-out predictions beside the baselines"),
+        "recommend": Step("the best unrated items for each user", optional=("--users", "--new-ratings", "--titles")),
+        "report": Step("one HTML page on the data and the model", optional=("--titles",)),
+        "predict": Step("predict the ratings of given pairs", ("--input",)),
+        "similar": Step("each item's neighbours", optional=("--items", "--titles")),
+    },
+    options={
+        "--input": _several("PATH", "files, folders or globs"),
+        "--test": _several("PATH", "held-out ratings, or Netflix's probe.txt; these pairs are never trained on"),
+        "--titles": {"metavar": "FILE", "help": "item names"},
+        "--users": _several("ID", "only these users"),
+        "--new-ratings": {"metavar": "FILE", "help": "people the model has not seen: user,item,rating"},
+        "--items": _several("ITEM", "only these items, by id or title"),
+    },
+)

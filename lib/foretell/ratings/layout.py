@@ -1,0 +1,135 @@
+"""Work out from a file's first lines what form it has, and which column is which."""
+
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from foretell import cells, fields, lines
+from foretell.errors import InputError, UsageError
+from foretell.ratings.settings import ROLES
+
+NAMES = {
+    "user": "user userid users uid useridx customer customerid custid reviewerid reviewer memberid member personid "
+    "person profileid",
+    "item": "item itemid items iid itemidx movieid movie mid filmid film productid product isbn asin bookid book "
+    "animeid businessid gameid songid trackid recipeid parentasin title movietitle",
+    "rating": "rating ratings bookrating userrating movierating rate stars star starrating overall score value",
+    "time": "time timestamp ts datetime date ratedat ratingdate ratingtime ratingtimestamp daterated unixtime "
+    "unixreviewtime reviewtime reviewdate createdat",
+}
+_SAMPLE = 100
+_HIGHEST_TYPICAL_RATING = 100
+_REMEDY = "Give the order with ratings.columns, such as --set ratings.columns=item,user,rating,time"
+
+
+@dataclass(frozen=True)
+class Layout:
+    encoding: str
+    separator: str
+    roles: tuple[str, ...]  # of each column; "skip" for those not read
+    clock: cells.Clock
+    header_lines: int = 0
+    headings: bool = False  # Netflix's form: a line "123:" names the item of the lines below it
+    assumed: bool = False  # nothing says that the roles are right
+
+
+def of_text(path: Path, columns: Sequence[str] | None, need_ratings: bool) -> Layout | None:
+    """None for a file with nothing in it."""
+    head = lines.head(path)
+    filled = [(number, line) for number, line in enumerate(head.lines, 1) if line.strip(fields.PADDING)]
+    if not filled:
+        return None
+    sample = [line for _, line in filled if not line.rstrip(fields.PADDING).endswith(":")][:_SAMPLE]
+    separator = fields.find_separator(sample)
+    rows = [_cells(line, separator) for line in sample]
+
+    def finish(roles: Sequence[str], header_lines: int = 0, headings: bool = False, assumed: bool = False) -> Layout:
+        place = roles.index("time") if "time" in roles else len(roles)
+        clock = cells.find_clock([row[place] for row in rows if place < min(len(row), len(roles))])
+        return Layout(head.encoding, separator, tuple(roles), clock, header_lines, headings, assumed)
+
+    bare = (line.strip(fields.PADDING) for _, line in filled[:20])
+    if any(line.endswith(":") and line[:-1].strip().isdecimal() for line in bare):
+        return finish(_netflix_roles(path, rows, need_ratings), headings=True)
+
+    top = [(number, _cells(line, separator)) for number, line in filled[:30]]
+    for number, row in top:
+        if {"user", "item"} <= fields.find_columns(row, NAMES).keys():
+            return finish(of_header(path, fields.without_padding(row), columns, need_ratings), header_lines=number)
+
+    width = _width(rows)
+    if width < 2:
+        raise InputError(f"{path} is not a table of ratings. Line {filled[0][0]}: {filled[0][1][:120]}")
+    body = [row for row in rows if len(row) >= width]
+    number, first = next(((number, row) for number, row in top if len(row) >= width), top[0])
+    if not _has_number(first) and _has_number(body[-1]):
+        return finish(of_header(path, first[:width], columns, need_ratings), header_lines=number)
+
+    roles = _fit(columns or ROLES, width)
+    _require(path, roles, need_ratings, f"has no header, and {width} columns")
+    if not columns and "rating" in roles and not _look_like_ratings([row[2] for row in body]):
+        raise UsageError(
+            f"{path} has no header, and its third column does not hold ratings. "
+            f"Line {number}: {separator.join(first)[:120]}\n{_REMEDY}"
+        )
+    return finish(roles, assumed=not columns)
+
+
+def of_header(path: Path, header: Sequence[str], columns: Sequence[str] | None, need_ratings: bool) -> list[str]:
+    """Roles by the columns' names or, where the names do not tell, by ratings.columns."""
+    places = {place: role for role, place in fields.find_columns(header, NAMES).items()}
+    roles = [places.get(place, "skip") for place in range(len(header))]
+    if columns and _missing(roles, need_ratings or "rating" in columns[: len(header)]):
+        roles = _fit(columns, len(header))
+    _require(path, roles, need_ratings, f"has the columns {', '.join(header)[:200]}")
+    return roles
+
+
+def _netflix_roles(path: Path, rows: Sequence[Sequence[str]], need_ratings: bool) -> tuple[str, ...]:
+    width = _width(rows)
+    seconds = [row[1] for row in rows if len(row) > 1]
+    if width == 2:
+        roles: tuple[str, ...] = ("user", "rating" if _look_like_ratings(seconds) else "time")
+    else:
+        roles = ("user",) if width == 1 else ("user", "rating", "time")
+    if need_ratings and "rating" not in roles:
+        raise InputError(
+            f"{path} lists pairs without ratings, as Netflix's probe and qualifying files do.\n"
+            "Give it to --test or to `predict`, and name only the files of ratings in --input."
+        )
+    return roles
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    return [cell.strip() for cell in fields.split_line(line, separator)]
+
+
+def _has_number(row: Sequence[str]) -> bool:
+    return any(cells.number(cell) is not None for cell in row)
+
+
+def _width(rows: Sequence[Sequence[str]]) -> int:
+    """The usual number of fields, less the empty columns that spreadsheets add on the right."""
+    lengths = Counter(map(len, rows))
+    usual = max(lengths, key=lambda length: (lengths[length], length), default=0)
+    return max((len(fields.without_padding(row)) for row in rows if len(row) == usual), default=0)
+
+
+def _fit(columns: Sequence[str], width: int) -> list[str]:
+    return [*columns, *["skip"] * width][:width]
+
+
+def _look_like_ratings(column: Sequence[str]) -> bool:
+    values = [abs(value) for value in map(cells.number, column) if value is not None]
+    return 2 * len(values) > len(list(filter(None, column))) and statistics.median(values) <= _HIGHEST_TYPICAL_RATING
+
+
+def _missing(roles: Sequence[str], need_ratings: bool) -> list[str]:
+    return [role for role in ROLES[: 3 if need_ratings else 2] if role not in roles]
+
+
+def _require(path: Path, roles: Sequence[str], need_ratings: bool, found: str) -> None:
+    if missing := _missing(roles, need_ratings):
+        raise UsageError(f"{path} {found}; none is known to be the {' or the '.join(missing)}.\n{_REMEDY}")

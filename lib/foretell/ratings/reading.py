@@ -1,0 +1,131 @@
+"""Read rating files into a table, on the executors.
+
+Some things show only in the whole input: the scale, whether ids are all integers, the order of day and
+month, and the line on which each split starts. So every task first reads its splits with open rules and
+reports what it met; then only the tasks that the settled rules would change read theirs again.
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from pyspark import SparkContext
+
+from foretell import lines, rejects, tasks
+from foretell.errors import UsageError
+from foretell.ratings import scale
+from foretell.ratings.parsing import Rules, parse
+from foretell.ratings.settings import RatingsSettings
+from foretell.ratings.sources import Source
+from foretell.rejects import Ledger
+from foretell.tables import Table
+
+
+@dataclass
+class Tally:
+    ledger: Ledger = field(default_factory=Ledger)
+    lines: int = 0
+    histogram: Counter[float] = field(default_factory=Counter)
+    months: Counter[str] = field(default_factory=Counter)
+    date_orders: Counter[str] = field(default_factory=Counter)
+    forms: Counter[str] = field(default_factory=Counter)
+    id_types: Counter[tuple[str, bool]] = field(default_factory=Counter)  # batches, by role and whether it is text
+
+    def __iadd__(self, later: "Tally") -> "Tally":
+        for name, value in vars(later).items():
+            setattr(self, name, getattr(self, name) + value)
+        return self
+
+
+@dataclass(frozen=True)
+class Reader:
+    context: SparkContext
+    settings: RatingsSettings
+    rejects: Table
+
+    def with_settings(self, **changes: object) -> "Reader":
+        return replace(self, settings=self.settings.model_copy(update=changes))
+
+    def read(
+        self, files: Sequence[Path], table: Table, need_ratings: bool, beside: Mapping[float, int] | None = None
+    ) -> tuple[Tally, tuple[float, float]]:
+        """Returns what was met, and the scale. `beside` is the histogram of other ratings on the same scale."""
+        settings = self.settings
+        plan = lines.plan(files, self.context.defaultParallelism)
+        opening = Rules(need_ratings, settings.zeros == "unrated", bool(settings.day_first))
+        sources = {number: Source(splits, settings.columns, need_ratings) for number, splits in enumerate(plan)}
+        tallies = self._run(sources, opening, table, "reading")
+
+        whole = _total(tallies)
+        rules = replace(
+            opening,
+            day_first=_day_first(whole.date_orders, settings),
+            scale=scale.choose(whole.histogram + Counter(beside), settings),
+            text_ids=frozenset(role for role, is_text in whole.id_types if is_text),
+        )
+        again, first_line = {}, 1
+        for number, source in sources.items():
+            tally = tallies[number]
+            first_line = first_line if source.splits[0].start else 1
+            if _would_change(tally, opening, rules) or (tally.ledger.rejected and first_line > 1):
+                again[number] = replace(source, first_line=first_line)
+            first_line += tally.lines
+        return _total(tallies | self._run(again, rules, table, "setting rows aside")), rules.scale
+
+    def _run(self, sources: Mapping[int, Source], rules: Rules, table: Table, label: str) -> dict[int, Tally]:
+        rejected = self.rejects
+        with tasks.watched(self.context, label):
+            tallies = tasks.each(self.context, lambda task: _read(*task, rules, table, rejected), [*sources.items()])
+        return dict(zip(sources, tallies, strict=True))
+
+
+def _read(number: int, source: Source, rules: Rules, table: Table, rejected: Table) -> Tally:
+    tally = Tally()
+    for index, batch in enumerate(source.batches()):
+        parsed, part = parse(batch, rules), f"{number:05}-{index:04}"
+        accepted = table.write(part, parsed.rows)
+        tally += Tally(
+            ledger=rejects.enter(rejected, f"{table.name}-{part}", accepted, parsed.rejects),
+            histogram=parsed.histogram,
+            months=_by_month(parsed.rows["time"]),
+            date_orders=parsed.date_orders,
+            id_types=Counter((role, pa.types.is_string(parsed.rows[role].type)) for role in ("user", "item")),
+        )
+    return replace(tally, lines=source.lines_read, forms=source.forms)
+
+
+def _by_month(times: pa.Array) -> Counter[str]:
+    days = pa.array(times.drop_null().to_numpy().astype("datetime64[D]")).value_counts()
+    months: Counter[str] = Counter()
+    for month, count in zip(np.asarray(days.field(0)).astype("datetime64[M]"), days.field(1).to_pylist(), strict=True):
+        months[str(month)] += count
+    return months
+
+
+def _total(tallies: Mapping[int, Tally]) -> Tally:
+    whole = Tally()
+    for tally in tallies.values():
+        whole += tally
+    return whole
+
+
+def _would_change(tally: Tally, before: Rules, after: Rules) -> bool:
+    return (
+        not all(map(after.admit, tally.histogram))
+        or any(role in after.text_ids and not is_text for role, is_text in tally.id_types)
+        or (before.day_first != after.day_first and bool(tally.date_orders))
+    )
+
+
+def _day_first(orders: Counter[str], settings: RatingsSettings) -> bool:
+    if settings.day_first is not None:
+        return settings.day_first
+    if orders["either"] and orders["day first"] == orders["month first"]:
+        raise UsageError(
+            "Dates such as 3/4/2005 could have the day or the month first, and no date in the input settles it.\n"
+            "Set ratings.day_first=true or ratings.day_first=false."
+        )
+    return orders["day first"] > orders["month first"]

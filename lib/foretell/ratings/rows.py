@@ -1,0 +1,63 @@
+"""Ratings grouped by user or by item, each row ordered by fold.
+
+    row 0                          row 1
+    [ fitted | validation | test ] [ fitted | validation | test ] ...
+
+Tuning reads the first fold, the scored fit the first two and the final fit all three, so one copy of the
+ratings serves every fit, and a fit cannot reach a fold that it was not given.
+"""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Fold(IntEnum):
+    FITTED = 0
+    VALIDATION = 1
+    TEST = 2
+
+
+class Rows(NamedTuple):
+    """For each row, the ratings at starts[row]:ends[row] and the other side's index for each."""
+
+    starts: NDArray[np.int64]
+    ends: NDArray[np.int64]
+    other: NDArray[np.int32]
+    rating: NDArray[np.float32]
+
+    @property
+    def counts(self) -> NDArray[np.int64]:
+        return self.ends - self.starts
+
+
+class FoldedRows(NamedTuple):
+    bounds: NDArray[np.int64]  # 3 for each row, and the end
+    other: NDArray[np.int32]
+    rating: NDArray[np.float32]
+
+    def folds(self, first: Fold, last: Fold) -> Rows:
+        starts, ends = self.bounds[first : -1 : len(Fold)], self.bounds[last + 1 :: len(Fold)]
+        return Rows(starts.copy(), ends.copy(), self.other, self.rating)
+
+
+def stable_order(keys: NDArray[np.integer]) -> NDArray[np.int64]:
+    """A stable argsort of keys below 2³¹. NumPy's sort uses vector instructions; its stable argsort does not."""
+    packed = keys.astype(np.int64) << 32
+    packed |= np.arange(len(keys))
+    packed.sort()
+    packed &= 0xFFFFFFFF
+    return packed
+
+
+def group(
+    size: int, row: NDArray[np.int32], fold: NDArray[np.int8], other: NDArray[np.int32], rating: NDArray[np.float32]
+) -> FoldedRows:
+    """Group ratings into `size` rows, keeping their order within each row and fold."""
+    slot = row * len(Fold) + fold
+    order = stable_order(slot)
+    bounds = np.zeros(size * len(Fold) + 1, np.int64)
+    np.cumsum(np.bincount(slot, minlength=size * len(Fold)), out=bounds[1:])
+    return FoldedRows(bounds, other[order], rating[order])

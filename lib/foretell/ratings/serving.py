@@ -1,0 +1,96 @@
+"""Apply a stored model on the executors: lists for its users, predictions for pairs, neighbours for items."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+from pyspark import SparkContext
+
+from foretell import tables, tasks
+from foretell.ratings import factors, ids
+from foretell.ratings.catalogue import Catalogue
+from foretell.ratings.factors import Side
+from foretell.ratings.model import Factors, Model
+from foretell.ratings.ranking import Excluded
+from foretell.ratings.recommender import People, Recommender
+from foretell.ratings.settings import RatingsSettings
+from foretell.tables import Table
+
+_ROWS_IN_A_PART = 1_000_000
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A model and the items table that names its items. It is small, and each task opens it for itself."""
+
+    model: Model
+    items: Path
+
+    def open(self) -> tuple[Recommender, Catalogue]:
+        items = self.model.load(Side.ITEM)
+        catalogue = Catalogue(tables.read(self.items), items.ids)
+        return Recommender(self.model.terms, items, catalogue.titles), catalogue
+
+    def people(self, part: Path, wanted: pa.Array | None, at_once: int) -> Iterator[People]:
+        """The users in one part of the model, or those of them who are `wanted`."""
+        for batch in pq.ParquetFile(part).iter_batches(at_once):
+            if wanted is not None:
+                batch = batch.filter(ids.positions(batch["user"], wanted) >= 0)
+            if len(batch):
+                users = Factors.from_columns(Side.USER, batch, self.model.terms.rank)
+                rated = Excluded(batch["rated"].offsets.to_numpy(), batch["rated"].values.to_numpy())
+                yield People(users.ids, users.matrix, rated)
+
+
+def recommend(
+    context: SparkContext, stored: Stored, wanted: pa.Array | None, settings: RatingsSettings, table: Table
+) -> int:
+    def write(part: Path) -> int:
+        recommender, rows = stored.open()[0], 0
+        for number, people in enumerate(stored.people(part, wanted, _ROWS_IN_A_PART // settings.top)):
+            columns = recommender.recommend(people, settings.top, settings.alignment)
+            columns["user"] = columns["user"].cast((people.ids if wanted is None else wanted).type)
+            rows += table.write(f"{part.stem.removeprefix('part-')}-{number:04}", columns)
+        return rows
+
+    with tasks.watched(context, "ranking"):
+        return sum(tasks.each(context, write, tables.parts(stored.model.table(Side.USER))))
+
+
+def similar(context: SparkContext, stored: Stored, chosen: NDArray[np.int64], top: int, table: Table) -> int:
+    pieces = np.array_split(chosen, max(context.defaultParallelism, len(chosen) * top // _ROWS_IN_A_PART))
+    with tasks.watched(context, "ranking"):
+        rows = tasks.each(
+            context,
+            lambda task: table.write(f"{task[0]:05}", stored.open()[0].similar(task[1], top)),
+            [*enumerate(pieces)],
+        )
+    return sum(rows)
+
+
+def predict(context: SparkContext, model: Model, pairs: Path, table: Table) -> tuple[int, int]:
+    """Predictions in the order of the pairs. Returns how many there are, and how many had both ids known."""
+    with tasks.watched(context, "predicting"):
+        counts = tasks.each(context, partial(_predict, model, table), tasks.per_core(context, tables.parts(pairs), 8))
+    return sum(rows for rows, _ in counts), sum(known for _, known in counts)
+
+
+def _predict(model: Model, table: Table, parts: Sequence[Path]) -> tuple[int, int]:
+    users, items = (model.load(side).with_blank() for side in Side)
+    rows = known = 0
+    for part in parts:
+        pairs = tables.read([part])
+        user, item = (ids.positions(pairs[own.side.column].combine_chunks(), own.ids) for own in (users, items))
+        columns = {name: pairs[name] for name in ("user", "item", "rating")} | {
+            "prediction": model.terms.clip(factors.predict(model.terms.mean, users.matrix, user, items.matrix, item)),
+            "known": (users.counts[user] > 0) & (items.counts[item] > 0),
+            "baseline": pa.nulls(len(pairs)),
+        }
+        rows += table.write(part.stem.removeprefix("part-"), columns)
+        known += int(columns["known"].sum())
+    return rows, known

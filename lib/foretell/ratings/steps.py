@@ -1,0 +1,236 @@
+"""The steps of the ratings job: read, call, validate, publish."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from foretell import console, storage, tables
+from foretell.errors import UsageError
+from foretell.ratings import ids, newcomers, scores, serving, training
+from foretell.ratings.factors import Side
+from foretell.ratings.intake import Intake
+from foretell.ratings.model import Model
+from foretell.ratings.serving import Stored
+from foretell.run import Draft, Run
+from foretell.store import Publication
+
+_SHOWN = 10  # rows of a list on the console
+
+
+def execute(run: Run, arguments: Namespace) -> None:
+    test = storage.list_files(arguments.test or [])
+    titles, new_ratings = _one_file(arguments.titles), _one_file(arguments.new_ratings)
+    files = storage.list_files(arguments.input or [], without=[*test, *titles, run.store.root])
+    match arguments.step:
+        case "run":
+            run_all(run, files, titles, test)
+        case "ingest":
+            ingest(run, files, titles, test)
+        case "train":
+            train(run, run.latest("ratings/ingest"), test)
+        case "evaluate":
+            evaluate(run, run.latest("ratings/train"))
+        case "recommend":
+            recommend(run, run.latest("ratings/train"), titles, arguments.users or [], new_ratings)
+        case "report":
+            report(run, run.latest("ratings/train"), titles)
+        case "predict":
+            predict(run, run.latest("ratings/train"), files)
+        case "similar":
+            similar(run, run.latest("ratings/train"), titles, arguments.items or [])
+
+
+def _one_file(uri: str | None) -> list[Path]:
+    files = storage.list_files([uri] if uri else [])
+    if len(files) > 1:
+        raise UsageError(f"{uri} is {len(files)} files, where one is expected.")
+    return files
+
+
+def run_all(run: Run, files: Sequence[Path], titles: Sequence[Path], test: Sequence[Path]) -> None:
+    trained = train(run, ingest(run, files, titles, test))
+    evaluate(run, trained)
+    recommend(run, trained)
+    report(run, trained)
+
+
+def ingest(run: Run, files: Sequence[Path], titles: Sequence[Path] = (), test: Sequence[Path] = ()) -> Publication:
+    def work(draft: Draft) -> None:
+        intake = Intake(draft, run.settings.ratings)
+        named = intake.titles(titles[0]) if titles else None
+        users, items = intake.ratings(files, named["item"].combine_chunks() if named else None)
+        if test:
+            intake.test(test, dict(draft.details["histogram"]), items.ids)
+        intake.items(named, items.ids)
+        intake.gate.close()
+        draft.counts |= {"users": len(users.ids), "items": len(items.ids)}
+        low, high = draft.details["scale"]
+        console.say(f"  {len(users.ids):,} users and {len(items.ids):,} items, rated {low:g} to {high:g}")
+
+    return run.step("ratings/ingest", work, inputs={"input": files, "titles": titles, "test": test})
+
+
+def train(run: Run, data: Publication, test: Sequence[Path] = ()) -> Publication:
+    def work(draft: Draft) -> None:
+        held_out = data["test"] if "test" in data.manifest.outputs else None
+        draft.details["probe"] = data.manifest.details.get("probe", False)
+        if test and held_out:
+            raise UsageError("The latest ingest has its own --test. Leave it out here, or ingest again.")
+        if test:
+            intake = Intake(draft, run.settings.ratings)
+            items = tables.read(data["items"])["item"].combine_chunks()
+            intake.test(test, dict(data.manifest.details["histogram"]), items)
+            intake.gate.close()
+            held_out = draft.folder / "test"
+        training.train(draft, data["ratings"], held_out, run.settings.ratings)
+
+    return run.step("ratings/train", work, data, {"test": test})
+
+
+def evaluate(run: Run, trained: Publication) -> Publication:
+    details = trained.manifest.details
+
+    def work(draft: Draft) -> None:
+        found = scores.of(draft.spark.sparkContext, trained["predictions"], details["mean"])
+        draft.counts |= found.counts
+        draft.metrics |= found.metrics | ({"rmse_cinematch": scores.CINEMATCH_RMSE} if details["probe"] else {})
+
+    evaluation = run.step("ratings/evaluate", work, trained)
+    run.summary.outputs["predictions"] = str(trained["predictions"])
+    rows, remarks = scores.table(
+        scores.Scores(evaluation.manifest.counts, evaluation.manifest.metrics), details["probe"]
+    )
+    for name, rmse, mae in [("", "RMSE", "MAE"), *rows] if rows else []:
+        console.say(f"  {name:22}{rmse:>8}{mae:>8}")
+    for remark in remarks:
+        console.say(f"  {remark}")
+    return evaluation
+
+
+def recommend(
+    run: Run,
+    trained: Publication,
+    titles: Sequence[Path] = (),
+    users: Sequence[str] = (),
+    new_ratings: Sequence[Path] = (),
+) -> Publication:
+    settings = run.settings.ratings
+    if users and new_ratings:
+        raise UsageError("Give --users or --new-ratings, not both.")
+
+    def work(draft: Draft) -> None:
+        intake = Intake(draft, settings)
+        stored = _stored(run, trained, intake, titles)
+        recommender, catalogue = stored.open()
+        table, rows = draft.table("recommendations"), 0
+        if new_ratings:
+            others = newcomers.fold_in(new_ratings[0], recommender, catalogue, settings, intake.gate)
+        else:
+            known = stored.model.ids(Side.USER)
+            wanted = ids.like(pa.array(users, pa.string()).unique(), known)
+            rows = serving.recommend(draft.spark.sparkContext, stored, wanted if users else None, settings, table)
+            others = recommender.strangers(wanted.filter(ids.positions(wanted, known) < 0))
+            for user in others.ids.to_pylist():
+                console.say(f"  the model does not know {user}, who gets the items with the highest bias")
+        if len(others.ids):
+            rows += table.write(
+                "others", recommender.recommend(others, settings.top, settings.alignment if new_ratings else None)
+            )
+        low, high = stored.model.terms.scale
+        draft.accept(table, rows, top=settings.top, low=low, high=high)
+        popular = draft.table("popular")
+        draft.accept(popular, popular.write("00000", recommender.popular(settings.top)), top=settings.top)
+        intake.gate.close()
+        draft.counts["recommendations"] = rows
+
+    inputs, partial = {"titles": titles, "new": new_ratings}, bool(users or new_ratings)
+    lists = run.step("ratings/recommend", work, trained, inputs, users, variant="-some" * partial)
+    if partial:
+        _show(lists["recommendations"], "user", "item", "prediction")
+    console.say(f"  {lists.manifest.counts['recommendations']:,} recommendations: {lists['recommendations']}")
+    return lists
+
+
+def similar(run: Run, trained: Publication, titles: Sequence[Path], names: Sequence[str]) -> Publication:
+    top = run.settings.ratings.top
+
+    def work(draft: Draft) -> None:
+        intake = Intake(draft, run.settings.ratings)
+        stored = _stored(run, trained, intake, titles)
+        recommender, catalogue = stored.open()
+        if not stored.model.terms.rank:
+            raise UsageError("A model of rank 0 has no vectors to compare. Train with ratings.rank above 0.")
+        chosen = []
+        for name in names:
+            index = catalogue.find(name)
+            if isinstance(index, str):
+                raise UsageError(f"--items {name}: {index}.")
+            if index >= catalogue.modelled or not recommender.items.counts[index]:
+                raise UsageError(
+                    f"Nobody in the training data rated {catalogue.label(index)}, so it has no neighbours."
+                )
+            chosen.append(index)
+        table = draft.table("similar")
+        indexes = np.array(list(dict.fromkeys(chosen)) or range(catalogue.modelled))
+        draft.accept(table, serving.similar(draft.spark.sparkContext, stored, indexes, top, table), top=top)
+        intake.gate.close()
+
+    lists = run.step("ratings/similar", work, trained, {"titles": titles}, names, variant="-some" * bool(names))
+    if names:
+        _show(lists["similar"], "item", "neighbour", "score")
+    console.say(f"  neighbours: {lists['similar']}")
+    return lists
+
+
+def predict(run: Run, trained: Publication, files: Sequence[Path]) -> Publication:
+    def work(draft: Draft) -> None:
+        intake, model, table = (
+            Intake(draft, run.settings.ratings),
+            Model.open(trained.folder),
+            draft.table("predictions"),
+        )
+        pairs = intake.pairs(files, model.ids(Side.ITEM))
+        rows, known = serving.predict(draft.spark.sparkContext, model, pairs, table)
+        draft.accept(table, rows, low=model.terms.scale[0], high=model.terms.scale[1])
+        intake.gate.close()
+        draft.counts["unknown"] = rows - known
+
+    predictions = run.step("ratings/predict", work, trained, {"input": files})
+    counts = predictions.manifest.counts
+    console.say(f"  {counts['unknown']:,} pairs have a user or an item that the model does not know")
+    console.say(f"  {counts['accepted']:,} predictions: {predictions['predictions']}")
+    return predictions
+
+
+def report(run: Run, trained: Publication, titles: Sequence[Path] = ()) -> Publication:
+    def work(draft: Draft) -> None:
+        from foretell.ratings.report import write  # matplotlib and scikit-learn take seconds to import
+
+        intake = Intake(draft, run.settings.ratings)
+        lists = run.store.latest("ratings/recommend", made_from=trained)
+        history = [run.store.upstream(trained), trained, *filter(None, [lists])]
+        write(draft, history, _stored(run, trained, intake, titles), run.settings.ratings)
+        intake.gate.close()
+
+    page = run.step("ratings/report", work, trained, {"titles": titles})
+    console.say(f"  {page['report']}")
+    return page
+
+
+def _stored(run: Run, trained: Publication, intake: Intake, titles: Sequence[Path]) -> Stored:
+    """The model, with the titles that were ingested with its ratings unless others are given."""
+    model = Model.open(trained.folder)
+    if titles:
+        return Stored(model, intake.items(intake.titles(titles[0]), model.ids(Side.ITEM)))
+    return Stored(model, run.store.upstream(trained)["items"])
+
+
+def _show(folder: Path, owner: str, item: str, value: str) -> None:
+    lists = tables.read(folder)
+    for row in lists.filter(lists["rank"].to_numpy() <= _SHOWN)[: 3 * _SHOWN].to_pylist():
+        if row["rank"] == 1:
+            console.say(f"  {owner} {row[owner]}")
+        console.say(f"  {row['rank']:4}  {row[value]:5.2f}  {row['title'] or row[item]}")

@@ -1,0 +1,99 @@
+"""Read item names: Netflix's `id,year,title`, MovieLens's `id,Title (year),...`, or any table with a header."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from foretell import fields, lines
+from foretell.errors import InputError
+from foretell.ratings import ids, layout
+
+_NAMES = {
+    "item": layout.NAMES["item"].removesuffix(" title movietitle") + " id",
+    "title": "title movietitle booktitle itemtitle name moviename itemname productname",
+    "year": "year releaseyear yearofrelease yearofpublication released",
+}
+_YEAR = re.compile(r"(1\d{3}|2[01]\d\d)(?:\.0)?")
+_NO_YEAR = ("", "null", "nan", "na", "\\n")
+YEAR_IN_TITLE = re.compile(r"\s*\((1[89]\d\d|2[01]\d\d)(?:[-–]\d*)?\)\s*$")
+
+
+def read(path: Path) -> tuple[pa.Table, dict[str, list[Any]]]:
+    """The items, and the rejects as columns."""
+    numbered, separator = _rows(path)
+    places, numbered = _places(path, numbered)
+    last = max(places.values())
+    width = Counter(len(row) for _, _, row in numbered).most_common(1)[0][0] if numbered else 0
+    # Netflix leaves the commas in its titles unquoted, so a title in the last column takes all that follows.
+    runs_on = (
+        places["title"] == last and (width <= last + 1 or places.get("year") == 1 == last - 1) and separator == ","
+    )
+    found: dict[str, tuple[str, int | None]] = {}
+    rejects: dict[str, list[Any]] = {"file": [], "line": [], "text": [], "reason": []}
+    for number, text, row in numbered:
+        if runs_on:
+            row = [*row[:last], separator.join(row[last:])]
+        cell = {role: _tidy(row[place]) if place < len(row) else "" for role, place in places.items()}
+        item, title = cell["item"], cell["title"]
+        if item and title and item not in found:
+            year = _YEAR.fullmatch(cell.get("year", "")) or YEAR_IN_TITLE.search(title)
+            found[item] = title, int(year[1]) if year else None
+        else:
+            reason = "the item has a title already" if item and title else "it lacks an item or a title"
+            for column, value in zip(rejects.values(), (str(path), number, text, reason), strict=True):
+                column.append(value)
+    items = {
+        "item": ids.narrowed(pa.array(list(found), pa.string())),
+        "title": pa.array([title for title, _ in found.values()], pa.string()),
+        "year": pa.array([year for _, year in found.values()], pa.int32()),
+    }
+    return pa.table(items), rejects
+
+
+_Row = tuple[int, str, list[str]]  # line number, text, and fields with no padding on the right
+
+
+def _rows(path: Path) -> tuple[list[_Row], str]:
+    if lines.is_parquet(path):
+        with lines.reading(path):
+            table = pq.read_table(path)
+        records = [["" if cell is None else str(cell) for cell in row.values()] for row in table.to_pylist()]
+        return [(number, ",".join(row), row) for number, row in enumerate([table.column_names, *records])], ""
+    text = [line for chunk in lines.read(lines.Split(path), lines.head(path).encoding) for line in chunk.to_pylist()]
+    filled = [(number, line) for number, line in enumerate(text, 1) if line.strip(fields.PADDING)]
+    separator = fields.find_separator([line for _, line in filled[:200]])
+    rows = []
+    for number, line in filled:
+        row = fields.split_line(line, separator)
+        if len(row) == 1:  # a spreadsheet that took the line for one cell has quoted all of it
+            row = fields.split_line(row[0], separator)
+        rows.append((number, line, list(fields.without_padding(row))))
+    return rows, separator
+
+
+def _places(path: Path, rows: Sequence[_Row]) -> tuple[dict[str, int], Sequence[_Row]]:
+    """The column of each role, and the rows below the header."""
+    for index, (_, _, row) in enumerate(rows[:30]):
+        if {"item", "title"} <= (places := fields.find_columns(row, _NAMES)).keys():
+            return places, rows[index + 1 :]
+    sample = [row for _, _, row in rows[:200]]
+    if 2 * sum(len(row) < 2 for row in sample) > len(sample):
+        raise InputError(f"{path} is not a table of ids and titles. Line {rows[0][0]}: {rows[0][1][:120]}")
+
+    def holds_years(place: int) -> bool:
+        column = [row[place].strip().lower() for row in sample if len(row) > max(place, 2)]
+        return 2 * sum(bool(_YEAR.fullmatch(cell)) or cell in _NO_YEAR for cell in column) > len(sample)
+
+    if holds_years(1):
+        return {"item": 0, "year": 1, "title": 2}, rows
+    return {"item": 0, "title": 1} | ({"year": 2} if holds_years(2) else {}), rows
+
+
+def _tidy(cell: str) -> str:
+    return unicodedata.normalize("NFC", cell).strip()
