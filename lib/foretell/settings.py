@@ -57,7 +57,7 @@ def _read(file: Path) -> dict[str, Any]:
         document = tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise UsageError(f"Cannot read {file} as TOML: {error}\nconf/example.toml shows the form.") from None
-    given = {}
+    given: dict[str, Any] = {}
     for name, entry in document.items():
         given |= {f"{name}.{key}": value for key, value in entry.items()} if isinstance(entry, dict) else {name: entry}
     return given

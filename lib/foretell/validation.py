@@ -25,7 +25,7 @@ class Validator:
 
     def __init__(self, spark: SparkSession, docs: Path) -> None:
         self._gx = load_library()
-        self._spark = spark
+        self._spark, self._docs = spark, docs
         self._context = self._gx.get_context(mode="ephemeral")
         self._context.variables.progress_bars = {"globally": False}
         site = self._context.list_data_docs_sites()["local_site"]
@@ -60,6 +60,8 @@ class Validator:
 
     def write_docs(self) -> None:
         self._context.build_data_docs()
+        for tutorial in self._docs.glob("static/images/*.gif"):  # 3 MB that no page of ours shows
+            tutorial.unlink()
 
     def _expectation(self, entry: Mapping[str, Any], parameters: Mapping[str, Any]) -> Any:
         arguments = {

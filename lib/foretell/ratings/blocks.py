@@ -33,7 +33,7 @@ from foretell.ratings.hashing import keys_of, mix
 from foretell.ratings.rows import Fold, FoldedRows, group, stable_order
 from foretell.ratings.settings import RatingsSettings
 
-MOST_IDS = 200_000_000  # of one side
+MOST_IDS = 50_000_000  # of one side
 _BLOCK_RATINGS = 5_000_000
 _ROW_COST = 8  # a row costs a half-step as much as this many ratings
 

@@ -48,7 +48,7 @@ def half_step(
     """Update `own` in place."""
     terms = aligned_zeros(3, VECTOR + rank)
     terms[:, side] = 1, penalty.bias_base, penalty.bias_each
-    terms[:, VECTOR : VECTOR + rank] = [[1], [penalty.base], [penalty.each]]
+    terms[:, VECTOR : VECTOR + rank] = np.array([[1], [penalty.base], [penalty.each]])
     steps = 4 * (rank + 1) if exact else min(QUICK_STEPS, rank + 1)
     return Loss(*_solve(*rows, own, fixed, np.float32(mean), terms, steps, lanes_of(own)))
 

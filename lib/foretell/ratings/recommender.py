@@ -37,18 +37,21 @@ class Recommender:
 
     def recommend(self, people: People, top: int, alignment: float | None) -> dict[str, Any]:
         lists = self.lists(people, top, alignment)
-        predictions = factors.predict(self.terms.mean, people.matrix, lists.query, self.items.matrix, lists.item)
         return self._columns(lists, "item") | {
             "user": people.ids.take(lists.query),
-            "prediction": self.terms.clip(predictions),
+            "prediction": self.predicted(people, lists),
         }
+
+    def predicted(self, people: People, lists: Lists) -> NDArray[np.float64]:
+        terms = self.terms
+        return terms.clip(factors.predict(terms.mean, people.matrix, lists.query, self.items.matrix, lists.item))
 
     def popular(self, top: int) -> dict[str, Any]:
         return self._columns(self.lists(self.strangers(pa.nulls(1)), top, None), "item")
 
     def similar(self, chosen: NDArray[np.int64], top: int) -> dict[str, Any]:
         directions = ranking.directions(self.items.matrix, self.terms.rank)
-        has_vector = directions.any(axis=1)
+        has_vector = np.count_nonzero(directions, axis=1) > 0
         chosen = chosen[has_vector[chosen]]
         lists = ranking.top(
             directions[chosen], directions, has_vector, Excluded(np.arange(len(chosen) + 1), chosen), top

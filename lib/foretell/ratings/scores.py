@@ -27,7 +27,7 @@ class Scores:
 def of(context: SparkContext, predictions: Path, mean: float) -> Scores:
     hands = tasks.per_core(context, tables.parts(predictions))
     pairs, scored, unknown, *errors = np.sum(tasks.each(context, partial(_sums, mean), hands), axis=0).tolist()
-    metrics = {}
+    metrics: dict[str, float] = {}
     for suffix, squared, absolute in zip(PREDICTORS if scored else [], errors[::2], errors[1::2], strict=False):
         metrics |= {f"rmse{suffix}": (squared / scored) ** 0.5, f"mae{suffix}": absolute / scored}
     return Scores({"held_out": int(pairs), "scored": int(scored), "unknown": int(unknown)}, metrics)

@@ -1,6 +1,6 @@
 """Apply a stored model on the executors: lists for its users, predictions for pairs, neighbours for items."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -36,15 +36,12 @@ class Stored:
         catalogue = Catalogue(tables.read(self.items), items.ids)
         return Recommender(self.model.terms, items, catalogue.titles), catalogue
 
-    def people(self, part: Path, wanted: pa.Array | None, at_once: int) -> Iterator[People]:
-        """The users in one part of the model, or those of them who are `wanted`."""
-        for batch in pq.ParquetFile(part).iter_batches(at_once):
-            if wanted is not None:
-                batch = batch.filter(ids.positions(batch["user"], wanted) >= 0)
-            if len(batch):
-                users = Factors.from_columns(Side.USER, batch, self.model.terms.rank)
-                rated = Excluded(batch["rated"].offsets.to_numpy(), batch["rated"].values.to_numpy())
-                yield People(users.ids, users.matrix, rated)
+    def people(self, rows: pa.RecordBatch) -> People:
+        """From rows of the model's table of users."""
+        users = Factors.from_columns(Side.USER, rows, self.model.terms.rank)
+        return People(
+            users.ids, users.matrix, Excluded(rows["rated"].offsets.to_numpy(), rows["rated"].values.to_numpy())
+        )
 
 
 def recommend(
@@ -52,10 +49,13 @@ def recommend(
 ) -> int:
     def write(part: Path) -> int:
         recommender, rows = stored.open()[0], 0
-        for number, people in enumerate(stored.people(part, wanted, _ROWS_IN_A_PART // settings.top)):
-            columns = recommender.recommend(people, settings.top, settings.alignment)
-            columns["user"] = columns["user"].cast((people.ids if wanted is None else wanted).type)
-            rows += table.write(f"{part.stem.removeprefix('part-')}-{number:04}", columns)
+        for number, batch in enumerate(pq.ParquetFile(part).iter_batches(_ROWS_IN_A_PART // settings.top)):
+            if wanted is not None:
+                batch = batch.filter(ids.positions(batch["user"], wanted) >= 0)
+            if len(batch):
+                columns = recommender.recommend(stored.people(batch), settings.top, settings.alignment)
+                columns["user"] = columns["user"].cast((batch["user"] if wanted is None else wanted).type)
+                rows += table.write(f"{part.stem.removeprefix('part-')}-{number:04}", columns)
         return rows
 
     with tasks.watched(context, "ranking"):

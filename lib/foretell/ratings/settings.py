@@ -10,41 +10,55 @@ Weight = Annotated[float, Field(ge=0, le=1e9)]
 
 class RatingsSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True):
     columns: tuple[str, ...] | None = Field(
-        None, description="column order of a file with no header, such as item,user,rating,time; skip ignores one"
+        default=None,
+        description="column order of a file with no header, such as item,user,rating,time; skip ignores one",
     )
     scale: tuple[float, float] | None = Field(
-        None, description="lowest and highest rating, such as 1,5 (default: from the data)"
+        default=None, description="lowest and highest rating, such as 1,5 (default: from the data)"
     )
     zeros: Literal["unrated", "rating"] | None = Field(
-        None, description="what a 0 means, unrated or rating; needed where zeros dominate"
+        default=None, description="what a 0 means, unrated or rating; needed where zeros dominate"
     )
-    day_first: bool | None = Field(None, description="whether 3/4/2005 is in April (default: from the data)")
+    day_first: bool | None = Field(default=None, description="whether 3/4/2005 is in April (default: from the data)")
     max_rejected: float = Field(
-        0.01, ge=0, le=1, description="the share of an input's rows that may be rejected (default: 0.01)"
+        default=0.01, ge=0, le=1, description="the share of an input's rows that may be rejected (default: 0.01)"
     )
 
-    model: Literal["als"] = Field("als", description="als")
-    rank: int = Field(50, ge=0, le=1000, description="the length of the vectors, 0 to 1000 (default: 50)")
-    sweeps: int | None = Field(None, ge=1, description="how many sweeps to run (default: until the objective settles)")
+    model: Literal["als"] = Field(default="als", description="als")
+    rank: int = Field(default=50, ge=0, le=1000, description="the length of the vectors, 0 to 1000 (default: 50)")
+    sweeps: int | None = Field(
+        default=None, ge=1, description="how many sweeps to run (default: until the objective settles)"
+    )
     reg: Weight | Literal["auto"] = Field(
-        "auto", description="the penalty for each rating of a row, as MLlib's regParam, or auto (the default)"
+        default="auto", description="the penalty for each rating of a row, as MLlib's regParam, or auto (the default)"
     )
     reg_base: Weight | None = Field(
-        None, description="the constant part of each row's penalty (default: 0, or tuned when ratings.reg is auto)"
+        default=None,
+        description="the constant part of each row's penalty (default: 0, or tuned when ratings.reg is auto)",
     )
     holdout: float = Field(
-        0.1, gt=0, le=0.5, description="the share of each user's ratings held out, without --test (default: 0.1)"
+        default=0.1,
+        gt=0,
+        le=0.5,
+        description="the share of each user's ratings held out, without --test (default: 0.1)",
     )
-    seed: int = Field(0, ge=0, lt=2**63, description="decides the random start and the hashed splits (default: 0)")
+    seed: int = Field(
+        default=0, ge=0, lt=2**63, description="decides the random start and the hashed splits (default: 0)"
+    )
     partitions: int | None = Field(
-        None, ge=1, le=100_000, description="blocks of users, and of items (default: from the cores and the data)"
+        default=None,
+        ge=1,
+        le=100_000,
+        description="blocks of users, and of items (default: from the cores and the data)",
     )
 
-    top: int = Field(10, ge=1, le=10_000, description="the length of each list (default: 10)")
+    top: int = Field(default=10, ge=1, le=10_000, description="the length of each list (default: 10)")
     alignment: float | None = Field(
-        None, ge=0, le=1, description="w, from 0 to 1: order lists by (1 - w) × item bias + w × alignment"
+        default=None, ge=0, le=1, description="w, from 0 to 1: order lists by (1 - w) × item bias + w × alignment"
     )
-    report_user: str | None = Field(None, description="the person whom the report shows (default: a typical one)")
+    report_user: str | None = Field(
+        default=None, description="the person whom the report shows (default: a typical one)"
+    )
 
     @field_validator("columns", "scale", mode="before")
     @classmethod

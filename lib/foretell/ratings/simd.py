@@ -29,7 +29,7 @@ Matrix = NDArray[np.float32]
 
 
 def lanes_of(matrix: Matrix) -> Lanes:
-    return (0,) * (matrix.shape[1] // LANE)
+    return (0,) * (int(matrix.shape[1]) // LANE)
 
 
 def aligned_zeros(rows: int, columns: int) -> Matrix:

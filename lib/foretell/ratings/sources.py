@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from foretell import cells, fields, lines
+from foretell import fields, lines
+from foretell.cells import Clock, find_clock
 from foretell.errors import InputError
 from foretell.lines import Split
 from foretell.ratings import layout
@@ -27,7 +28,7 @@ class Batch:
     cells: Mapping[str, pa.Array]  # by role
     origin: pa.Table  # file, line and, from a text file, text
     faults: Mapping[str, NDArray[np.bool_]]  # the rows that cannot be read, by reason
-    clock: cells.Clock
+    clock: Clock
 
     @property
     def typed(self) -> bool:
@@ -95,7 +96,7 @@ class Source:
             done = 0
             for rows in file.iter_batches(_BATCH_ROWS, own, list(chosen.values())) if own else []:
                 found = {role: _plain(split.path, role, rows[name]) for role, name in chosen.items()}
-                clock = cells.find_clock(found["time"].drop_null()[:100].to_pylist() if "time" in found else [])
+                clock = find_clock(found["time"].drop_null()[:100].to_pylist() if "time" in found else [])
                 yield Batch(found, pa.table(self._origin(split.path, done, len(rows))), {}, clock)
                 done += len(rows)
 

@@ -26,8 +26,8 @@ YEAR_IN_TITLE = re.compile(r"\s*\((1[89]\d\d|2[01]\d\d)(?:[-–]\d*)?\)\s*$")
 
 def read(path: Path) -> tuple[pa.Table, dict[str, list[Any]]]:
     """The items, and the rejects as columns."""
-    numbered, separator = _rows(path)
-    places, numbered = _places(path, numbered)
+    everything, separator = _rows(path)
+    places, numbered = _places(path, everything)
     last = max(places.values())
     width = Counter(len(row) for _, _, row in numbered).most_common(1)[0][0] if numbered else 0
     # Netflix leaves the commas in its titles unquoted, so a title in the last column takes all that follows.
