@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 Clock = Literal["s", "ms", "us", "ns", "yyyymmdd", "spreadsheet"]  # what a bare number means as a time
 Times = NDArray[np.datetime64]
 
-EARLIEST, LATEST = np.datetime64("1900-01-01", "us"), np.datetime64("2200-01-01", "us")
+EARLIEST, LATEST = np.datetime64("1700-01-01", "us"), np.datetime64("2200-01-01", "us")
 _NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 _DECIMAL_COMMA = r"^([+-]?[0-9]+),([0-9]{1,2}|[0-9]{4,})$"  # 1,234 could be either, so it is neither
 _MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1, "ns": 1e-3, "spreadsheet": 86_400e6}

@@ -36,8 +36,10 @@ def split_line(line: str, separator: str) -> list[str]:
         line = " ".join(line.split())
     if '"' in line:
         tight = re.sub(f'(?<={re.escape(separator)}) +"', '"', line.strip(" "))
+        escape = "\\" if '\\"' in line else None  # as MySQL exports a quote
         try:
-            found = next(csv.reader([tight.replace(separator, _STAND_IN)], delimiter=_STAND_IN, strict=True))
+            marked = [tight.replace(separator, _STAND_IN)]
+            found = next(csv.reader(marked, delimiter=_STAND_IN, escapechar=escape, strict=True))
             return [field.replace(_STAND_IN, separator) for field in found]
         except csv.Error:
             pass

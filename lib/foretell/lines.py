@@ -17,7 +17,9 @@ from foretell.errors import InputError
 
 TASK_BYTES = 32 << 20
 _SMALLEST_TASK = 1 << 20
-_HEAD_BYTES = 1 << 18
+_HEAD_BYTES = 1 << 22
+_HEAD_CHARACTERS = 1 << 18
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _GZIP, _PARQUET = b"\x1f\x8b", b"PAR1"
 
 
@@ -64,10 +66,12 @@ def head(path: Path) -> Head:
         data = file.read(_HEAD_BYTES)
     if len(data) == _HEAD_BYTES:
         data = data[: max(data.rfind(b"\n"), data.rfind(b"\r"))]
-    match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    # The library's own ranking judges prose, and can prefer Windows-1252 for a table that is valid UTF-8.
+    matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=float("inf"))
+    match = min(matches, key=lambda each: _ENCODINGS.index(each.encoding), default=None)
     if match is None or "\0\0" in str(match):
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Unpack it, or save it as CSV.")
-    text = str(match).replace("\r\n", "\n").replace("\r", "\n")
+    text = str(match)[:_HEAD_CHARACTERS].replace("\r\n", "\n").replace("\r", "\n")
     return Head(match.encoding, text.split("\n", 2000)[:2000])
 
 

@@ -23,8 +23,25 @@ def like(ids: pa.Array, known: pa.Array) -> pa.Array:
     return ids if pa.types.is_string(known.type) else narrowed(ids)
 
 
-def composed(ids: pa.Array) -> pa.Array:
-    """Text ids with one spelling of each accent, so that files from macOS agree with others."""
+def respelled(ids: pa.Array) -> pa.Array:
+    """Text ids without what saving them added: the .0 of a column of floats, and macOS's separate accents."""
+    pointed = r"^(-?[0-9]+)\.0+$"
+    if _nearly_all(pc.match_substring_regex(ids, pointed)):
+        ids = pc.replace_substring_regex(ids, pointed, r"\1")
+    return _composed(ids)
+
+
+def placeholders(ids: pa.Array) -> NDArray[np.bool_]:
+    """Where a column of numbers says that the id is missing. Among names, "null" is someone's name."""
+    missing = pc.match_substring_regex(ids, r"^(nan?|n/a|null|none|\\N|<NA>|#.*)$", ignore_case=True)
+    return np.asarray(missing) & _nearly_all(pc.ascii_is_decimal(ids))
+
+
+def _nearly_all(flags: pa.Array) -> bool:
+    return bool(flags.true_count >= 0.9 * len(flags))
+
+
+def _composed(ids: pa.Array) -> pa.Array:
     if pc.all(pc.string_is_ascii(ids)).as_py():
         return ids
     encoded = ids.dictionary_encode()  # Arrow's own normalisation does not compose

@@ -63,7 +63,7 @@ def of_text(path: Path, columns: Sequence[str] | None, need_ratings: bool) -> La
     if width < 2:
         raise InputError(f"{path} is not a table of ratings. Line {filled[0][0]}: {filled[0][1][:120]}")
     body = [row for row in rows if len(row) >= width]
-    number, first = next(((number, row) for number, row in top if len(row) >= width), top[0])
+    number, first = next(((number, row) for number, row in top if sum(map(bool, row)) > width / 2), top[0])
     if not _has_number(first) and _has_number(body[-1]):
         return finish(of_header(path, first[:width], columns, need_ratings), header_lines=number)
 

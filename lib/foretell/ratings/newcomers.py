@@ -40,7 +40,7 @@ def fold_in(
     # The form is always user,item,rating, whatever ratings.columns says of the training files.
     for number, batch in enumerate(Source([Split(file)], None, need_ratings=True).batches()):
         cells = {role: column for role, column in batch.cells.items() if role != "time"}
-        names = ids.composed(cells["item"].cast(pa.string()).fill_null("")).to_pylist()
+        names = ids.respelled(cells["item"].cast(pa.string()).fill_null("")).to_pylist()
         found = np.array([find(name) for name in names], object)
         faults = {reason: found == reason for reason in set(found) if isinstance(reason, str)}
         parsed = parse(replace(batch, cells=cells, faults={**batch.faults, **faults}), rules)

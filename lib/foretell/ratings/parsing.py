@@ -56,7 +56,7 @@ def parse(batch: Batch, rules: Rules) -> Parsed:
 
     column = batch.cells.get("time", pa.nulls(size, pa.timestamp("us")))
     time, date_orders = cells.times(column, batch.clock, rules.day_first)
-    faults["the time is not a date from 1900 to 2199"] = np.isnat(time) & ~_is_empty(column)
+    faults["the time is not a date from 1700 to 2199"] = np.isnat(time) & ~_is_empty(column)
 
     good = ~np.logical_or.reduce(list(faults.values()))
     rows = {role: _typed_ids(found[role].filter(good), batch.typed, role in rules.text_ids) for role in found}
@@ -78,13 +78,14 @@ def _clean_ids(role: str, column: pa.Array, faults: dict[str, NDArray[np.bool_]]
     faults[f"the {role} is empty"] = _is_empty(column)
     if not pa.types.is_string(column.type) or pc.all(pc.ascii_is_decimal(column)).as_py():
         return column
-    column = column.fill_null("")
+    column = ids.respelled(column.fill_null(""))
+    faults[f"the {role} is empty"] = _is_empty(column) | ids.placeholders(column)
     for reason, pattern in {
         f"the {role} has a byte that is not in the file's encoding": "\ufffd",
         f"the {role} was rounded by a spreadsheet": r"^[0-9][.,][0-9]+E\+[0-9][0-9]$",
     }.items():
         faults[reason] = np.asarray(pc.match_substring_regex(column, pattern))
-    return ids.composed(column)
+    return column
 
 
 def _typed_ids(column: pa.Array, typed: bool, as_text: bool) -> pa.Array:

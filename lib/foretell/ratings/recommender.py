@@ -15,6 +15,8 @@ from foretell.ratings.ranking import Excluded, Lists
 from foretell.ratings.rows import Fold, group
 from foretell.ratings.simd import Matrix
 
+_HALF_TRUSTED = 10  # ratings
+
 
 @dataclass(frozen=True)
 class People:
@@ -53,9 +55,10 @@ class Recommender:
         directions = ranking.directions(self.items.matrix, self.terms.rank)
         has_vector = np.count_nonzero(directions, axis=1) > 0
         chosen = chosen[has_vector[chosen]]
-        lists = ranking.top(
-            directions[chosen], directions, has_vector, Excluded(np.arange(len(chosen) + 1), chosen), top
-        )
+        # The direction of an item with few ratings is mostly noise, and among thousands of them some point any way.
+        trusted = directions * (self.items.counts / (self.items.counts + _HALF_TRUSTED)).astype(np.float32)[:, None]
+        itself = Excluded(np.arange(len(chosen) + 1), chosen)
+        lists = ranking.top(directions[chosen], trusted, has_vector, itself, top)
         return self._columns(lists, "neighbour") | {"item": self.items.ids.take(chosen[lists.query])}
 
     def strangers(self, ids: pa.Array) -> People:

@@ -1,5 +1,6 @@
 """The settings under `ratings.`"""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, field_validator
@@ -59,6 +60,11 @@ class RatingsSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fals
     report_user: str | None = Field(
         default=None, description="the person whom the report shows (default: a typical one)"
     )
+
+    def reading_like(self, earlier: Mapping[str, Any]) -> "RatingsSettings":
+        """These settings, with an earlier step's answers on how to read the files wherever these have none."""
+        unset = {key: earlier[key] for key in ("columns", "scale", "zeros", "day_first") if getattr(self, key) is None}
+        return self.model_validate(dict(self) | unset)
 
     @field_validator("columns", "scale", mode="before")
     @classmethod

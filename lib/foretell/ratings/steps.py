@@ -80,7 +80,7 @@ def train(run: Run, data: Publication, test: Sequence[Path] = ()) -> Publication
         if test and held_out:
             raise UsageError("The latest ingest has its own --test. Leave it out here, or ingest again.")
         if test:
-            intake = Intake(draft, run.settings.ratings)
+            intake = Intake(draft, run.settings.ratings.reading_like(data.manifest.settings))
             items = tables.read(data["items"])["item"].combine_chunks()
             intake.test(test, dict(data.manifest.details["histogram"]), items)
             intake.gate.close()

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ _NAMES = {
     "year": "year releaseyear yearofrelease yearofpublication released",
 }
 _YEAR = re.compile(r"(1\d{3}|2[01]\d\d)(?:\.0)?")
+_LONGEST_FIELD = 100  # lines
 _NO_YEAR = ("", "null", "nan", "na", "\\n")
 YEAR_IN_TITLE = re.compile(r"\s*\((1[89]\d\d|2[01]\d\d)(?:[-–]\d*)?\)\s*$")
 
@@ -49,7 +50,7 @@ def read(path: Path) -> tuple[pa.Table, dict[str, list[Any]]]:
             for column, value in zip(rejects.values(), (str(path), number, text, reason), strict=True):
                 column.append(value)
     items = {
-        "item": ids.narrowed(pa.array(list(found), pa.string())),
+        "item": ids.narrowed(ids.respelled(pa.array(list(found), pa.string()))),
         "title": pa.array([title for title, _ in found.values()], pa.string()),
         "year": pa.array([year for _, year in found.values()], pa.int32()),
     }
@@ -66,7 +67,7 @@ def _rows(path: Path) -> tuple[list[_Row], str]:
         records = [["" if cell is None else str(cell) for cell in row.values()] for row in table.to_pylist()]
         return [(number, ",".join(row), row) for number, row in enumerate([table.column_names, *records])], ""
     text = [line for chunk in lines.read(lines.Split(path), lines.head(path).encoding) for line in chunk.to_pylist()]
-    filled = [(number, line) for number, line in enumerate(text, 1) if line.strip(fields.PADDING)]
+    filled = [(number, line) for number, line in _records(text) if line.strip(fields.PADDING)]
     separator = fields.find_separator([line for _, line in filled[:200]])
     rows = []
     for number, line in filled:
@@ -77,12 +78,26 @@ def _rows(path: Path) -> tuple[list[_Row], str]:
     return rows, separator
 
 
+def _records(text: Sequence[str]) -> Iterator[tuple[int, str]]:
+    """Numbered lines, with those that a quoted field runs over joined into one."""
+    start = 0
+    while start < len(text):
+        end = start + 1
+        if text[start].count('"') % 2 and re.search(r'[,;\t|]"([^"]|"")*$', text[start]):
+            following = enumerate(text[end : end + _LONGEST_FIELD], end + 1)
+            end = next((after for after, line in following if re.match(r'([^"]|"")*"($|[,;\t|])', line)), end)
+        yield start + 1, " ".join(text[start:end])
+        start = end
+
+
 def _places(path: Path, rows: Sequence[_Row]) -> tuple[dict[str, int], Sequence[_Row]]:
     """The column of each role, and the rows below the header."""
     for index, (_, _, row) in enumerate(rows[:30]):
         if {"item", "title"} <= (places := fields.find_columns(row, _NAMES)).keys():
             return places, rows[index + 1 :]
     sample = [row for _, _, row in rows[:200]]
+    if sample and fields.find_columns(sample[0][:1], _NAMES):
+        raise InputError(f"{path} has the columns {rows[0][1][:200]}. It needs an id, and one named title or name.")
     if 2 * sum(len(row) < 2 for row in sample) > len(sample):
         raise InputError(f"{path} is not a table of ids and titles. Line {rows[0][0]}: {rows[0][1][:120]}")
 
