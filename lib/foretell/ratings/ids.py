@@ -34,7 +34,7 @@ def respelled(ids: pa.Array) -> pa.Array:
 def placeholders(ids: pa.Array) -> NDArray[np.bool_]:
     """Where a column of numbers says that the id is missing. Among names, "null" is someone's name."""
     missing = pc.match_substring_regex(ids, r"^(nan?|n/a|null|none|\\N|<NA>|#.*)$", ignore_case=True)
-    return np.asarray(missing) & _nearly_all(pc.ascii_is_decimal(ids))
+    return np.asarray(pc.and_(missing, _nearly_all(pc.ascii_is_decimal(ids))))
 
 
 def _nearly_all(flags: pa.Array) -> bool:
