@@ -24,7 +24,7 @@ install() {
 }
 
 install requirements.txt
-export PYTHONPATH=$root/lib${PYTHONPATH:+:$PYTHONPATH}
+export PYTHONPATH=$root/lib${PYTHONPATH:+:$PYTHONPATH} FORETELL_COMMAND=$0
 case ${1:-} in
   test)
     install requirements-dev.txt
