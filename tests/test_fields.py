@@ -39,6 +39,7 @@ def test_quoting_that_is_not_quite_csv(line, separator, expected):
         (["1,Heat,Action|Crime", "2,Up,Comedy|Family"], ","),
         (["1::Heat, The::Action|Crime"], "::"),
         (['"a;b",1,2', '"c;d",1,2'], ","),
+        (["auth0|1,105,2"], ","),
         (["1 2 3", "4 5 6"], " "),
     ],
 )

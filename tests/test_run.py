@@ -70,6 +70,7 @@ def test_a_finished_step_is_redone_only_when_something_changed(new_run, tmp_path
 
 def test_a_backfill_does_not_become_the_latest(new_run):
     march, january = (new_run(date=datetime.date(2020, month, 1)).step(STEP, nothing) for month in (3, 1))
+    new_run(date=datetime.date(2999, 1, 1)).step(STEP, nothing)
     assert new_run().latest(STEP) == march
     assert new_run(date=datetime.date(2020, 2, 1)).latest(STEP) == january
     with pytest.raises(InputError, match="Run that first"):

@@ -19,6 +19,7 @@ Times = NDArray[np.datetime64]
 EARLIEST, LATEST = np.datetime64("1700-01-01", "us"), np.datetime64("2200-01-01", "us")
 _NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 _DECIMAL_COMMA = r"^([+-]?[0-9]+),([0-9]{1,2}|[0-9]{4,})$"  # 1,234 could be either, so it is neither
+_MISSING = r"^(|na[nt]?|n/a|null|none|\\N|<NA>|#N/A|#[A-Z/0]+[!?]|\?)$"
 _MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1, "ns": 1e-3, "spreadsheet": 86_400e6}
 _SPREADSHEET_1970 = 25_569
 _YEAR_LAST = r"^(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)\b(.*)$"
@@ -28,6 +29,13 @@ def number(cell: str) -> float | None:
     """One cell, for looking at a sample."""
     text = re.sub(_DECIMAL_COMMA, r"\1.\2", unicodedata.normalize("NFKC", cell).strip())
     return float(text) if re.match(_NUMBER, text) else None
+
+
+def is_missing(cells: pa.Array) -> NDArray[np.bool_]:
+    """Where a cell is empty, or says that there is no value."""
+    if not pa.types.is_string(cells.type):
+        return np.asarray(cells.is_null(nan_is_null=True))
+    return np.asarray(pc.match_substring_regex(cells.fill_null(""), _MISSING, ignore_case=True))
 
 
 def numbers(cells: pa.Array) -> NDArray[np.float64]:

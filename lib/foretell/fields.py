@@ -14,15 +14,18 @@ PADDING = ' \t;,|"'  # a line of nothing else is an empty row
 
 
 def find_separator(sample: Sequence[str]) -> str:
-    """The one that gives most lines the same number of fields; of two such, the one that comes first in a line."""
+    """The one that gives most lines the same number of fields.
+
+    Between equals, one that gives three fields or more wins, and then the one that comes first in a line.
+    """
     bare = [re.sub(r'"[^"]*"', "", line) if '"' in line else line for line in sample]
 
-    def merit(separator: str) -> tuple[int, int]:
+    def merit(separator: str) -> tuple[int, bool, int]:
         having = [line for line in bare if separator in line]
-        if 2 * len(having) < len(bare):
-            return 0, 0
-        agreeing = max(Counter(line.count(separator) for line in having).values(), default=0)
-        return agreeing, -sum(line.find(separator) for line in having)
+        if not having or 2 * len(having) < len(bare):
+            return 0, False, 0
+        [(count, agreeing)] = Counter(line.count(separator) for line in having).most_common(1)
+        return agreeing, count > 1, -sum(line.find(separator) for line in having)
 
     best = max(_SEPARATORS, key=merit)
     if merit(best)[0]:

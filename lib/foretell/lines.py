@@ -69,8 +69,8 @@ def head(path: Path) -> Head:
     # The library's own ranking judges prose, and can prefer Windows-1252 for a table that is valid UTF-8.
     matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=float("inf"))
     match = min(matches, key=lambda each: _ENCODINGS.index(each.encoding), default=None)
-    if match is None or "\0\0" in str(match):
-        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Unpack it, or save it as CSV.")
+    if match is None or 20 * str(match).count("\0") > len(str(match)):
+        raise InputError(f"{path} is not text in a known encoding. Unpack it, or save it as CSV in UTF-8.")
     text = str(match)[:_HEAD_CHARACTERS].replace("\r\n", "\n").replace("\r", "\n")
     return Head(match.encoding, text.split("\n", 2000)[:2000])
 

@@ -66,7 +66,6 @@ class Run:
         self.settings = settings
         self.store = Store(storage.to_path(store))
         self.summary = summary
-        self._date = date
         self._today = date or datetime.date.today()
         self._force = force
 
@@ -79,10 +78,10 @@ class Run:
         return spark
 
     def latest(self, step: str) -> Publication:
-        if publication := self.store.latest(step, self._date):
+        if publication := self.store.latest(step, self._today):
             return publication
-        by_then = f" by {self._date}" if self._date else ""
-        raise InputError(f"{self.store.root} holds no output of `{step.replace('/', ' ')}`{by_then}. Run that first.")
+        command = step.replace("/", " ")
+        raise InputError(f"{self.store.root} holds no output of `{command}` up to {self._today}. Run that first.")
 
     def step(
         self,

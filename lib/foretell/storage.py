@@ -8,7 +8,9 @@ from urllib.parse import unquote
 
 from foretell.errors import InputError, UsageError
 
-_NOT_DATA = re.compile(r"\.|_(SUCCESS|metadata|common_metadata|temporary|_MACOSX)$|(?i:readme|licen[cs]e)")
+_NOT_DATA = re.compile(
+    r"\.|_(SUCCESS|metadata|common_metadata|temporary|_MACOSX)$|(?i:(readme|licen[cs]e)(\.txt|\.md|\.html)?$)"
+)
 
 
 def to_path(uri: str) -> Path:

@@ -8,7 +8,7 @@ import pytest
 
 from foretell import lines, tables
 from foretell.errors import InputError, UsageError
-from foretell.ratings import sources
+from foretell.ratings import headings, sources
 from foretell.ratings.reading import Reader
 from foretell.ratings.settings import RatingsSettings
 from foretell.tables import Table
@@ -84,26 +84,66 @@ def test_headings_and_line_numbers_carry_across_splits(read, monkeypatch):
 
 
 def test_the_search_for_a_heading_goes_back_as_far_as_it_must(tmp_path, monkeypatch):
-    monkeypatch.setattr(sources, "_LOOK_BACK", 8)
+    monkeypatch.setattr(headings, "_LOOK_BACK", 8)
     size = (tmp_path / "file").write_text("1:\n5,3\n22:\n" + "5,3\n" * 500)
     [batch] = sources.Source([lines.Split(tmp_path / "file", size - 9, size)], None, True).batches()
-    assert batch.cells["item"].to_pylist() == ["22", "22"]
+    assert batch.cells["item"].to_pylist() == [22, 22]
 
 
-def test_rows_under_a_damaged_heading_go_to_no_other_item(read):
-    rows, rejects, _ = read("1:\n7,3,2005-01-31\n2x:\n8,4,2005-01-31\n3:\n9,5,2005-01-31\n")
+@pytest.mark.parametrize("damaged", ["2x:", "2", "6,3,2005-01-312:"])
+def test_rows_under_a_damaged_heading_go_to_no_other_item(read, damaged, monkeypatch):
+    monkeypatch.setattr(lines, "TASK_BYTES", 30)
+    rows, rejects, _ = read(f"1:\n7,3,2005-01-31\n{damaged}\n" + "8,4,2005-01-31\n" * 3 + "3:\n1488\n9,5,2005-01-31\n")
     assert [row[:2] for row in rows] == [(7, 1), (9, 3)]
-    assert list(rejects["line"]) == [3, 4]
+    assert list(rejects["line"]) == [3, 4, 5, 6, 8]
+
+
+def test_words_for_missing_are_never_ids_among_numbers_and_never_times(read):
+    rows, rejects, _ = read("user,item,rating,time\n" + "7,1,3,NULL\nNULL,1,3,\n" * 5)
+    assert (rows, set(rejects["reason"])) == ([(7, 1, 3, None)] * 5, {"the user is missing"})
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("user,item,grade,score,date\n7,1,3,80,2005-03-04", "user,item,rating"),
+        ("user,item,rating,watched\n7,1,3,2005-03-04", "user,item,rating,time"),
+        ("user,item,rating,date\n7,1,3,2005-03-04", "item,user,rating"),
+        ("user,item,rating,time,date\n7,1,3,1230,2005-03-04", None),
+        (",0,1,2,3\n0,7,1,3,2005-03-04", "skip,user,item,rating,time"),
+    ],
+)
+def test_a_header_and_the_columns_setting_together(read, text, columns):
+    assert read(text, columns=columns)[0] == [(7, 1, 3, MARCH)]
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        ("1,2,3\nuser,item,rating\n4,5,3\n", "has rows above it"),
+        (pa.table({"user": [1], "item": [1], "rating": [3], "time": [datetime.time(12)]}), "time column"),
+        ("1,2,3\n".encode("utf-16-le"), "known encoding"),
+    ],
+)
+def test_files_that_cannot_be_read_say_why(read, content, said):
+    with pytest.raises(InputError, match=said):
+        read(content)
+
+
+def test_a_partitioned_table_has_a_column_in_its_folders(tmp_path):
+    pq.write_to_dataset(pa.table({"user": [7], "item": [12], "rating": [3]}), tmp_path, partition_cols=["item"])
+    [batch] = sources.Source([lines.Split(next(tmp_path.glob("*/*")))], None, True).batches()
+    assert pa.table(batch.cells).to_pylist() == [{"user": 7, "item": 12, "rating": 3}]
 
 
 def test_each_bad_row_has_its_line_and_reason(read):
     bad = {
         "1,2": "fewer than 4",
         "1,2,3,5,2005-01-31": "more than 4",
-        ",2,3,2005-01-31": "user is empty",
-        "1,NULL,3,2005-01-31": "item is empty",
-        "1,2,,2005-01-31": "rating is empty",
-        "1,2,NaN,2005-01-31": "not a number",
+        ",2,3,2005-01-31": "user is missing",
+        "1,NULL,3,2005-01-31": "item is missing",
+        "1,2,,2005-01-31": "rating is missing",
+        "1,2,good,2005-01-31": "not a number",
         "1,2,99,2005-01-31": "outside the scale of 1 to 5",
         "1,2,3,2005-02-30": "not a date",
         "1.23E+15,2,3,2005-01-31": "rounded by a spreadsheet",

@@ -288,4 +288,10 @@ def test_titles_that_fit_the_first_column_stop_a_file_with_no_header(new_run, tm
     files = [tmp_path / "ratings.csv"], [tmp_path / "titles.csv"]
     with pytest.raises(UsageError, match=r"ratings\.columns"):
         steps.ingest(new_run(), *files)
-    assert steps.ingest(new_run("ratings.columns=item,user,rating"), *files).manifest.counts["items"] == 60
+    data = steps.ingest(new_run("ratings.columns=item,user,rating"), *files)
+    assert data.manifest.counts["items"] == 60
+
+    (tmp_path / "pairs.csv").write_text(f"9,{users[0]}\n")
+    later = new_run(*QUICK)  # it reads such files as the ingest was told to
+    found = frame(steps.predict(later, steps.train(later, data), [tmp_path / "pairs.csv"]), "predictions")
+    assert found[PAIR].to_numpy().tolist() == [[users[0], 9]]

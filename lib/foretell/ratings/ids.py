@@ -8,6 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from foretell import cells
+
 
 def narrowed(ids: pa.Array) -> pa.Array:
     """Integers if every id is one as it is written. `007` is not."""
@@ -24,21 +26,19 @@ def like(ids: pa.Array, known: pa.Array) -> pa.Array:
 
 
 def respelled(ids: pa.Array) -> pa.Array:
-    """Text ids without what saving them added: the .0 of a column of floats, and macOS's separate accents."""
-    pointed = r"^(-?[0-9]+)\.0+$"
-    if _nearly_all(pc.match_substring_regex(ids, pointed)):
-        ids = pc.replace_substring_regex(ids, pointed, r"\1")
-    return _composed(ids)
+    """Text ids without what saving them added: the .0 of a column of floats, and macOS's separate accents.
 
-
-def placeholders(ids: pa.Array) -> NDArray[np.bool_]:
-    """Where a column of numbers says that the id is missing. Among names, "null" is someone's name."""
-    missing = pc.match_substring_regex(ids, r"^(nan?|n/a|null|none|\\N|<NA>|#.*)$", ignore_case=True)
-    return np.asarray(pc.and_(missing, _nearly_all(pc.ascii_is_decimal(ids))))
+    In a column of numbers, a word for "missing" becomes empty. Among names, "null" is someone's name.
+    """
+    missing = cells.is_missing(ids)
+    present, pointed = ids.filter(~missing), r"^(-?[0-9]+)\.0+$"
+    if _nearly_all(pc.match_substring_regex(present, pointed)):
+        return pc.if_else(missing, "", pc.replace_substring_regex(ids, pointed, r"\1"))
+    return _composed(pc.if_else(missing, "", ids) if _nearly_all(pc.ascii_is_decimal(present)) else ids)
 
 
 def _nearly_all(flags: pa.Array) -> bool:
-    return bool(flags.true_count >= 0.9 * len(flags))
+    return bool(flags.true_count >= 0.9 * len(flags) > 0)
 
 
 def _composed(ids: pa.Array) -> pa.Array:

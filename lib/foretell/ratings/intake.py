@@ -17,6 +17,7 @@ from foretell.rejects import Gate
 from foretell.run import Draft
 from foretell.tables import Table
 
+_FEWEST_IDS = 5  # to tell anything from
 _ROUNDING = 1e-3  # the scale's ends are known to four digits
 
 
@@ -28,6 +29,10 @@ class Intake:
 
     def ratings(self, files: Sequence[Path], titled: pa.Array | None) -> list[Census]:
         table = self._draft.table("ratings")
+        if len(files) > 1:
+            console.say(
+                f"  {len(files):,} files: {', '.join(file.name for file in files[:4])}{', ...' * (len(files) > 4)}"
+            )
         tally, scale = self.reader.read(files, table, need_ratings=True)
         sides = self._admit("ratings", "", table, tally, titled)
         self._accept(table, tally, scale)
@@ -38,18 +43,18 @@ class Intake:
         }
         return sides
 
-    def test(self, files: Sequence[Path], histogram: Mapping[float, int], items: pa.Array) -> None:
+    def test(self, files: Sequence[Path], histogram: Mapping[float, int], users: pa.Array, items: pa.Array) -> None:
         table = self._draft.table("test", "pairs")
         tally, scale = self.reader.read(files, table, need_ratings=False, beside=histogram)
-        self._admit("test pairs", "test_", table, tally, items)
+        self._admit("test pairs", "test_", table, tally, items, users)
         self._accept(table, tally, scale)
         self._draft.details["probe"] = bool(tally.forms["probe"])
 
-    def pairs(self, files: Sequence[Path], items: pa.Array) -> Path:
+    def pairs(self, files: Sequence[Path], users: pa.Array, items: pa.Array) -> Path:
         """Pairs to predict, in scratch. Whatever ratings they carry are only passed on, so none is out of scale."""
         table = Table.create("pairs", self._draft.scratch)
         tally, _ = self.reader.with_settings(scale=(-np.inf, np.inf), zeros="rating").read(files, table, False)
-        self._admit("pairs", "", table, tally, items)
+        self._admit("pairs", "", table, tally, items, users)
         return table.folder
 
     def titles(self, file: Path) -> pa.Table:
@@ -72,7 +77,9 @@ class Intake:
         self._draft.accept(table, table.write("00000", columns | {"item": everything}))
         return table.folder
 
-    def _admit(self, what: str, prefix: str, table: Table, tally: Tally, items: pa.Array | None) -> list[Census]:
+    def _admit(
+        self, what: str, prefix: str, table: Table, tally: Tally, items: pa.Array | None, users: pa.Array | None = None
+    ) -> list[Census]:
         if empty := tally.forms["empty"]:
             console.say(f"  {empty:,} of the files of {what} had nothing in them")
         if tally.forms["assumed"]:
@@ -80,7 +87,7 @@ class Intake:
         self.gate.admit(what, tally.ledger, prefix, excused=[UNRATED])
         sides = census.take(self.reader.context, table.folder)
         if items is not None and tally.forms["assumed"]:
-            check_orientation(what, sides[0].ids, sides[1].ids, items)
+            check_orientation(what, sides[0].ids, sides[1].ids, items, users)
         return sides
 
     def _accept(self, table: Table, tally: Tally, scale: tuple[float, float]) -> None:
@@ -88,8 +95,10 @@ class Intake:
         self._draft.accept(table, tally.ledger.accepted, low=scale[0] - slack, high=scale[1] + slack)
 
 
-def check_orientation(what: str, first: pa.Array, second: pa.Array, items: pa.Array) -> None:
+def check_orientation(what: str, first: pa.Array, second: pa.Array, items: pa.Array, users: pa.Array | None) -> None:
     """Stop if the distinct ids of the first column, taken for users, fit the known items better than the second's."""
+    if len(first) < _FEWEST_IDS or (users is not None and np.mean(ids.positions(first, users) >= 0) >= 0.9):
+        return
     hits = [np.count_nonzero(ids.positions(column, items) >= 0) for column in (first, second)]
     fits = [hits[0] / len(first), hits[1] / len(second)]
     covers = [hit / len(items) for hit in hits]

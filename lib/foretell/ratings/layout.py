@@ -16,12 +16,15 @@ NAMES = {
     "item": "item itemid items iid itemidx movieid movie mid filmid film productid product isbn asin bookid book "
     "animeid businessid gameid songid trackid recipeid parentasin title movietitle",
     "rating": "rating ratings bookrating userrating movierating rate stars star starrating overall score value",
-    "time": "time timestamp ts datetime date ratedat ratingdate ratingtime ratingtimestamp daterated unixtime "
-    "unixreviewtime reviewtime reviewdate createdat",
+    "time": "timestamp ts datetime date ratedat ratingdate ratingtime ratingtimestamp daterated unixtime "
+    "unixreviewtime reviewtime reviewdate createdat time",
 }
 _SAMPLE = 100
 _HIGHEST_TYPICAL_RATING = 100
-_REMEDY = "Give the order with ratings.columns, such as --set ratings.columns=item,user,rating,time"
+REMEDY = (
+    "If it holds ratings, give the order with ratings.columns, such as --set ratings.columns=item,user,rating,time\n"
+    "If it does not, name only the files that do."
+)
 
 
 @dataclass(frozen=True)
@@ -55,8 +58,10 @@ def of_text(path: Path, columns: Sequence[str] | None, need_ratings: bool) -> La
         return finish(_netflix_roles(path, rows, need_ratings), headings=True)
 
     top = [(number, _cells(line, separator)) for number, line in filled[:30]]
-    for number, row in top:
+    for index, (number, row) in enumerate(top):
         if {"user", "item"} <= fields.find_columns(row, NAMES).keys():
+            if any(sum(cells.number(cell) is not None for cell in above) > 2 for _, above in top[:index]):
+                raise InputError(f"Line {number} of {path} is a header, but has rows above it. Split the file there.")
             return finish(of_header(path, fields.without_padding(row), columns, need_ratings), header_lines=number)
 
     width = _width(rows)
@@ -64,7 +69,8 @@ def of_text(path: Path, columns: Sequence[str] | None, need_ratings: bool) -> La
         raise InputError(f"{path} is not a table of ratings. Line {filled[0][0]}: {filled[0][1][:120]}")
     body = [row for row in rows if len(row) >= width]
     number, first = next(((number, row) for number, row in top if sum(map(bool, row)) > width / 2), top[0])
-    if not _has_number(first) and _has_number(body[-1]):
+    numbered = first == ["", *map(str, range(width - 1))]  # as pandas writes unnamed columns
+    if numbered or (width > 2 and not _has_number(first) and _has_number(body[-1])):
         return finish(of_header(path, first[:width], columns, need_ratings), header_lines=number)
 
     roles = _fit(columns or ROLES, width)
@@ -72,17 +78,19 @@ def of_text(path: Path, columns: Sequence[str] | None, need_ratings: bool) -> La
     if not columns and "rating" in roles and not _look_like_ratings([row[2] for row in body]):
         raise UsageError(
             f"{path} has no header, and its third column does not hold ratings. "
-            f"Line {number}: {separator.join(first)[:120]}\n{_REMEDY}"
+            f"Line {number}: {separator.join(first)[:120]}\n{REMEDY}"
         )
     return finish(roles, assumed=not columns)
 
 
 def of_header(path: Path, header: Sequence[str], columns: Sequence[str] | None, need_ratings: bool) -> list[str]:
-    """Roles by the columns' names or, where the names do not tell, by ratings.columns."""
+    """Roles by the columns' names, and by ratings.columns unless it contradicts them and so means other files."""
     places = {place: role for role, place in fields.find_columns(header, NAMES).items()}
     roles = [places.get(place, "skip") for place in range(len(header))]
-    if columns and _missing(roles, need_ratings or "rating" in columns[: len(header)]):
-        roles = _fit(columns, len(header))
+    both = list(zip(roles, _fit(columns or [], len(header)), strict=True))
+    if all("skip" in pair or pair[0] == pair[1] for pair in both):
+        told = {given for _, given in both}
+        roles = [named if given == "skip" and named not in told else given for named, given in both]
     _require(path, roles, need_ratings, f"has the columns {', '.join(header)[:200]}")
     return roles
 
@@ -126,10 +134,6 @@ def _look_like_ratings(column: Sequence[str]) -> bool:
     return 2 * len(values) > len(list(filter(None, column))) and statistics.median(values) <= _HIGHEST_TYPICAL_RATING
 
 
-def _missing(roles: Sequence[str], need_ratings: bool) -> list[str]:
-    return [role for role in ROLES[: 3 if need_ratings else 2] if role not in roles]
-
-
 def _require(path: Path, roles: Sequence[str], need_ratings: bool, found: str) -> None:
-    if missing := _missing(roles, need_ratings):
-        raise UsageError(f"{path} {found}; none is known to be the {' or the '.join(missing)}.\n{_REMEDY}")
+    if missing := [role for role in ROLES[: 3 if need_ratings else 2] if role not in roles]:
+        raise UsageError(f"{path} {found}; none is known to be the {' or the '.join(missing)}.\n{REMEDY}")

@@ -10,12 +10,12 @@ import pyarrow as pa
 from foretell import rejects
 from foretell.errors import UsageError
 from foretell.lines import Split
-from foretell.ratings import ids
+from foretell.ratings import ids, layout
 from foretell.ratings.catalogue import Catalogue
 from foretell.ratings.parsing import UNRATED, Rules, parse
 from foretell.ratings.recommender import People, Recommender
 from foretell.ratings.settings import RatingsSettings
-from foretell.ratings.sources import Source
+from foretell.ratings.sources import Batch, Source
 from foretell.rejects import Gate, Ledger
 
 MOST_BYTES = 50_000_000
@@ -37,8 +37,7 @@ def fold_in(
         return _UNMODELLED if isinstance(found, int) and found >= catalogue.modelled else found
 
     ledger, rows, named = Ledger(), [], []
-    # The form is always user,item,rating, whatever ratings.columns says of the training files.
-    for number, batch in enumerate(Source([Split(file)], None, need_ratings=True).batches()):
+    for number, batch in enumerate(_batches(file)):
         cells = {role: column for role, column in batch.cells.items() if role != "time"}
         names = ids.respelled(cells["item"].cast(pa.string()).fill_null("")).to_pylist()
         found = np.array([find(name) for name in names], object)
@@ -55,3 +54,12 @@ def fold_in(
     item = np.array([find(name) for name in table["item"].to_pylist()], np.int32)
     rating = table["rating"].to_numpy().astype(np.float32)
     return recommender.fold_in(ids.narrowed(people), ids.positions(user, people), item, rating)
+
+
+def _batches(file: Path) -> list[Batch]:
+    """The form is always user,item,rating, whatever ratings.columns says of the training files."""
+    try:
+        return list(Source([Split(file)], None, need_ratings=True).batches())
+    except UsageError as error:
+        remedy = 'Write user,item,rating, with quotes around a title that has a comma: me,"Godfather, The",5'
+        raise UsageError(str(error).replace(layout.REMEDY, remedy)) from None

@@ -44,11 +44,12 @@ def parse(batch: Batch, rules: Rules) -> Parsed:
     found = {role: _clean_ids(role, batch.cells[role], faults) for role in ("user", "item")}
 
     column = batch.cells.get("rating", pa.nulls(size, pa.float64()))
-    rating, withheld = cells.numbers(column), _is_empty(column)
+    rating = cells.numbers(column)
     readable = np.isfinite(rating)
+    withheld = _missing(column, ~readable)
     distinct = pa.array(rating).dictionary_encode()
     steps, step = scale.rounded(np.nan_to_num(distinct.dictionary.to_numpy())), distinct.indices.to_numpy()
-    faults["the rating is empty"] = withheld & rules.need_ratings
+    faults["the rating is missing"] = withheld & rules.need_ratings
     faults["the rating is not a number"] = ~readable & ~withheld
     faults[UNRATED] = (rating == 0) & rules.zeros_unrated
     outside = f"the rating is outside the scale of {rules.scale[0]:g} to {rules.scale[1]:g} (see ratings.scale)"
@@ -56,7 +57,7 @@ def parse(batch: Batch, rules: Rules) -> Parsed:
 
     column = batch.cells.get("time", pa.nulls(size, pa.timestamp("us")))
     time, date_orders = cells.times(column, batch.clock, rules.day_first)
-    faults["the time is not a date from 1700 to 2199"] = np.isnat(time) & ~_is_empty(column)
+    faults["the time is not a date from 1700 to 2199"] = np.isnat(time) & ~_missing(column, np.isnat(time))
 
     good = ~np.logical_or.reduce(list(faults.values()))
     rows = {role: _typed_ids(found[role].filter(good), batch.typed, role in rules.text_ids) for role in found}
@@ -67,19 +68,19 @@ def parse(batch: Batch, rules: Rules) -> Parsed:
     return Parsed(rows, _rejects(batch, np.flatnonzero(~good), faults), +histogram, date_orders)
 
 
-def _is_empty(column: pa.Array) -> NDArray[np.bool_]:
-    empty = (
-        pc.equal(column, "").fill_null(True) if pa.types.is_string(column.type) else column.is_null(nan_is_null=True)
-    )
-    return np.asarray(empty)
+def _missing(column: pa.Array, unread: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Which of the cells that could not be read have no value to read."""
+    missing = unread.copy()
+    missing[unread] = cells.is_missing(column.filter(unread))
+    return missing
 
 
 def _clean_ids(role: str, column: pa.Array, faults: dict[str, NDArray[np.bool_]]) -> pa.Array:
-    faults[f"the {role} is empty"] = _is_empty(column)
     if not pa.types.is_string(column.type) or pc.all(pc.ascii_is_decimal(column)).as_py():
+        faults[f"the {role} is missing"] = np.asarray(column.is_null(nan_is_null=True))
         return column
     column = ids.respelled(column.fill_null(""))
-    faults[f"the {role} is empty"] = _is_empty(column) | ids.placeholders(column)
+    faults[f"the {role} is missing"] = np.asarray(pc.equal(column, ""))
     for reason, pattern in {
         f"the {role} has a byte that is not in the file's encoding": "\ufffd",
         f"the {role} was rounded by a spreadsheet": r"^[0-9][.,][0-9]+E\+[0-9][0-9]$",

@@ -1,5 +1,6 @@
 """The rating scale that the data shows, and the values that stray from it."""
 
+import statistics
 from collections.abc import Mapping
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 from foretell.errors import UsageError
 from foretell.ratings.settings import RatingsSettings
 
-_SHORTEST_REACH = 4  # five stars stay one scale even where the middle half of the ratings are all the same
+_SHORTEST_REACH = 3.5  # stars stay one scale in a file so small that some steps never occur
 _MOST_STEPS = 25
 _RARE = 1 / 500
 _DOMINANT = 1 / 4
@@ -34,22 +35,27 @@ def choose(histogram: Mapping[float, int], settings: RatingsSettings) -> tuple[f
 
 
 def infer(histogram: Mapping[float, int]) -> tuple[float, float]:
-    """Grow the scale outward from the middle half of the ratings.
+    """Grow the scale outward from the middle of the ratings, until a value looks like a code and not a rating.
 
-    It ends before a gap wider than the scale so far (99 after 5) and, on a scale of a few steps, before
-    values that together are hundreds of times rarer than the step beside them (one 6 among thousands of 5s).
+    Such are a value beyond a wide gap (99 after 5), a lone negative under a positive scale, and values that
+    together are hundreds of times rarer than the step beside them (one 6 among thousands of 5s).
     """
     if not histogram:
         return 0.0, 0.0
     values = sorted(histogram)
     counts = np.array([histogram[value] for value in values])
-    low, high = (int(at) for at in np.searchsorted(counts.cumsum(), np.array([0.25, 0.75]) * counts.sum()))
     stepped = len(values) <= _MOST_STEPS
+    middle = np.array([0.5, 0.5] if stepped else [0.25, 0.75])
+    low, high = (int(at) for at in np.searchsorted(counts.cumsum(), middle * counts.sum()))
+    step = statistics.median_low(np.diff(values).tolist() or [0])
 
     def belongs(outer: int, edge: int) -> bool:
-        near = abs(values[outer] - values[edge]) <= max(values[high] - values[low], _SHORTEST_REACH)
+        value = values[outer]
+        reach = max(_SHORTEST_REACH, 3 * step, 0.75 * (values[high] - values[low]))
+        near = 0 < value < values[edge] or abs(value - values[edge]) <= reach
+        lone_negative = value < 0 < values[edge] and outer == 0 and len(values) > 3
         beyond = counts[outer:] if outer > edge else counts[:edge]
-        return near and not (stepped and beyond.sum() < _RARE * counts[edge])
+        return near and not lone_negative and not (stepped and beyond.sum() < _RARE * counts[edge])
 
     while True:
         if low > 0 and belongs(low - 1, low):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -16,11 +17,10 @@ from foretell import fields, lines
 from foretell.cells import Clock, find_clock
 from foretell.errors import InputError
 from foretell.lines import Split
-from foretell.ratings import layout
+from foretell.ratings import headings, ids, layout
 from foretell.ratings.layout import Layout
 
 _BATCH_ROWS = 2_000_000
-_LOOK_BACK = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,8 @@ class Source:
             )
         if form is None:
             return
-        heading = _heading_before(split, form.encoding) if form.headings else None
+        wide = len(form.roles) > 1
+        heading = headings.before(split, form.encoding, wide) if form.headings else None
         done = 0
         for text in lines.read(split, form.encoding):
             columns = {"text": text, **self._origin(split.path, done, len(text))}
@@ -78,8 +79,8 @@ class Source:
             if not split.start:
                 is_row[: max(0, form.header_lines - done)] = False
             if form.headings:
-                is_heading, items = _headings(bare)
-                items = pa.concat_arrays([pa.array([heading], pa.string()), items])
+                is_heading, found = headings.find(bare, heading, wide)
+                items = pa.array([heading, *found], pa.int64())
                 columns["item"] = items.take(np.cumsum(is_heading))
                 is_row &= ~is_heading | columns["item"].is_null().to_numpy(zero_copy_only=False)
                 heading = items[-1].as_py()
@@ -88,14 +89,23 @@ class Source:
 
     def _parquet(self, split: Split) -> Iterator[Batch]:
         with lines.reading(split.path), pq.ParquetFile(split.path) as file:
-            names = file.schema_arrow.names
+            stored = file.schema_arrow.names
+            if len(set(stored)) < len(stored):
+                raise InputError(f"{split.path} has two columns of one name: {', '.join(stored)}")
+            in_path = dict(unquote(folder).split("=", 1) for folder in split.path.parent.parts if "=" in folder)
+            names = stored + [name for name in in_path if name not in stored]
             roles = layout.of_header(split.path, names, self.columns, self.need_ratings)
             chosen = {role: name for role, name in zip(roles, names, strict=True) if role != "skip"}
             size, groups = split.path.stat().st_size, file.num_row_groups
             own = [group for group in range(groups) if split.start <= group * size // groups < (split.end or size)]
             done = 0
-            for rows in file.iter_batches(_BATCH_ROWS, own, list(chosen.values())) if own else []:
-                found = {role: _plain(split.path, role, rows[name]) for role, name in chosen.items()}
+            for rows in file.iter_batches(_BATCH_ROWS, own, [*{*chosen.values()} & {*stored}]) if own else []:
+                found = {
+                    role: _plain(split.path, role, rows[name])
+                    if name in stored
+                    else _partition(in_path[name], len(rows))
+                    for role, name in chosen.items()
+                }
                 clock = find_clock(found["time"].drop_null()[:100].to_pylist() if "time" in found else [])
                 yield Batch(found, pa.table(self._origin(split.path, done, len(rows))), {}, clock)
                 done += len(rows)
@@ -104,27 +114,6 @@ class Source:
         self.lines_read += count
         file = pa.DictionaryArray.from_arrays(np.zeros(count, np.int32), pa.array([str(path)]))
         return {"file": file, "line": pa.array(np.arange(count) + (self.first_line + done))}
-
-
-def _headings(bare: pa.Array) -> tuple[NDArray[np.bool_], pa.Array]:
-    """Which lines are headings, and the item of each: null for a damaged one, so that it governs nothing."""
-    is_heading = pc.ends_with(bare, ":").to_numpy(zero_copy_only=False)
-    candidates = np.flatnonzero(is_heading)
-    is_heading[candidates] = pc.match_substring_regex(bare.take(candidates), "^[^,;\t]*$")  # not a row cut short
-    items = pc.ascii_trim(bare.filter(is_heading), ": ")
-    return is_heading, pc.if_else(pc.ascii_is_decimal(items), items, None)
-
-
-def _heading_before(split: Split, encoding: str) -> str | None:
-    """The heading that governs a split's first lines. A popular film's can lie many splits back."""
-    end, reach = split.start, _LOOK_BACK
-    while end > 0:
-        start = max(0, end - reach)
-        for text in reversed(list(lines.read(Split(split.path, start, end), encoding))):
-            if len(items := _headings(pc.ascii_trim(text, fields.PADDING))[1]):
-                return items[-1].as_py()  # type: ignore[no-any-return]
-        end, reach = start, min(2 * reach, lines.TASK_BYTES)
-    return None
 
 
 def _join(waiting: list[tuple[Layout, pa.Table]]) -> Iterator[Batch]:
@@ -161,7 +150,19 @@ def _plain(path: Path, role: str, column: pa.Array) -> pa.Array:
     """A Parquet column as numbers, times or plain strings."""
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
-    if pa.types.is_nested(column.type):
-        raise InputError(f"The {role} column of {path} holds {column.type}, not single values.")
-    kept = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
-    return column if kept or (role == "time" and pa.types.is_temporal(column.type)) else column.cast(pa.string())
+    kind, types = column.type, pa.types
+    if types.is_integer(kind) or types.is_floating(kind):
+        return column
+    if role == "time" and (types.is_timestamp(kind) or types.is_date(kind)):
+        return column
+    if types.is_boolean(kind):
+        return column.cast(pa.int8())
+    if kind in (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.null()) or types.is_decimal(kind):
+        return column.cast(pa.string())
+    raise InputError(f"The {role} column of {path} holds {kind}. Save it as numbers, text or, for times, timestamps.")
+
+
+def _partition(value: str, rows: int) -> pa.Array:
+    """A column that a partitioned table keeps in a folder's name."""
+    single = ids.narrowed(pa.array([None if value == "__HIVE_DEFAULT_PARTITION__" else value], pa.string()))
+    return pa.repeat(single[0], rows)

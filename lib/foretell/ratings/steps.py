@@ -9,11 +9,12 @@ import pyarrow as pa
 
 from foretell import console, storage, tables
 from foretell.errors import UsageError
-from foretell.ratings import ids, newcomers, scores, serving, training
-from foretell.ratings.factors import Side
+from foretell.ratings import census, ids, newcomers, scores, serving, training
+from foretell.ratings.factors import Side, vectors
 from foretell.ratings.intake import Intake
 from foretell.ratings.model import Model
 from foretell.ratings.serving import Stored
+from foretell.ratings.settings import RatingsSettings
 from foretell.run import Draft, Run
 from foretell.store import Publication
 
@@ -23,7 +24,8 @@ _SHOWN = 10  # rows of a list on the console
 def execute(run: Run, arguments: Namespace) -> None:
     test = storage.list_files(arguments.test or [])
     titles, new_ratings = _one_file(arguments.titles), _one_file(arguments.new_ratings)
-    files = storage.list_files(arguments.input or [], without=[*test, *titles, run.store.root])
+    own = [file.resolve() for file in (arguments.config, arguments.summary) if file]
+    files = storage.list_files(arguments.input or [], without=[*test, *titles, run.store.root, *own])
     match arguments.step:
         case "run":
             run_all(run, files, titles, test)
@@ -32,15 +34,15 @@ def execute(run: Run, arguments: Namespace) -> None:
         case "train":
             train(run, run.latest("ratings/ingest"), test)
         case "evaluate":
-            evaluate(run, run.latest("ratings/train"))
+            evaluate(run, _latest_model(run))
         case "recommend":
-            recommend(run, run.latest("ratings/train"), titles, arguments.users or [], new_ratings)
+            recommend(run, _latest_model(run), titles, arguments.users or [], new_ratings)
         case "report":
-            report(run, run.latest("ratings/train"), titles)
+            report(run, _latest_model(run), titles)
         case "predict":
-            predict(run, run.latest("ratings/train"), files)
+            predict(run, _latest_model(run), files)
         case "similar":
-            similar(run, run.latest("ratings/train"), titles, arguments.items or [])
+            similar(run, _latest_model(run), titles, arguments.items or [])
 
 
 def _one_file(uri: str | None) -> list[Path]:
@@ -48,6 +50,17 @@ def _one_file(uri: str | None) -> list[Path]:
     if len(files) > 1:
         raise UsageError(f"{uri} is {len(files)} files, where one is expected.")
     return files
+
+
+def _latest_model(run: Run) -> Publication:
+    trained = run.latest("ratings/train")
+    if trained.manifest.upstream != run.store.name(run.latest("ratings/ingest")):
+        console.say("The model was trained before the latest ingest. `ratings train` brings it up to date.")
+    return trained
+
+
+def _reading_like_ingest(run: Run, trained: Publication) -> RatingsSettings:
+    return run.settings.ratings.reading_like(run.store.upstream(trained).manifest.settings)
 
 
 def run_all(run: Run, files: Sequence[Path], titles: Sequence[Path], test: Sequence[Path]) -> None:
@@ -63,7 +76,7 @@ def ingest(run: Run, files: Sequence[Path], titles: Sequence[Path] = (), test: S
         named = intake.titles(titles[0]) if titles else None
         users, items = intake.ratings(files, named["item"].combine_chunks() if named else None)
         if test:
-            intake.test(test, dict(draft.details["histogram"]), items.ids)
+            intake.test(test, dict(draft.details["histogram"]), users.ids, items.ids)
         intake.items(named, items.ids)
         intake.gate.close()
         draft.counts |= {"users": len(users.ids), "items": len(items.ids)}
@@ -81,8 +94,8 @@ def train(run: Run, data: Publication, test: Sequence[Path] = ()) -> Publication
             raise UsageError("The latest ingest has its own --test. Leave it out here, or ingest again.")
         if test:
             intake = Intake(draft, run.settings.ratings.reading_like(data.manifest.settings))
-            items = tables.read(data["items"])["item"].combine_chunks()
-            intake.test(test, dict(data.manifest.details["histogram"]), items)
+            users, items = census.take(draft.spark.sparkContext, data["ratings"])
+            intake.test(test, dict(data.manifest.details["histogram"]), users.ids, items.ids)
             intake.gate.close()
             held_out = draft.folder / "test"
         training.train(draft, data["ratings"], held_out, run.settings.ratings)
@@ -117,7 +130,7 @@ def recommend(
     users: Sequence[str] = (),
     new_ratings: Sequence[Path] = (),
 ) -> Publication:
-    settings = run.settings.ratings
+    settings = _reading_like_ingest(run, trained)
     if users and new_ratings:
         raise UsageError("Give --users or --new-ratings, not both.")
 
@@ -168,10 +181,11 @@ def similar(run: Run, trained: Publication, titles: Sequence[Path], names: Seque
             index = catalogue.find(name)
             if isinstance(index, str):
                 raise UsageError(f"--items {name}: {index}.")
-            if index >= catalogue.modelled or not recommender.items.counts[index]:
-                raise UsageError(
-                    f"Nobody in the training data rated {catalogue.label(index)}, so it has no neighbours."
-                )
+            if (
+                index >= catalogue.modelled
+                or not vectors(recommender.items.matrix, recommender.terms.rank)[index].any()
+            ):
+                raise UsageError(f"The model has learned nothing of {catalogue.label(index)} to compare it by.")
             chosen.append(index)
         table = draft.table("similar")
         indexes = np.array(list(dict.fromkeys(chosen)) or range(catalogue.modelled))
@@ -187,12 +201,9 @@ def similar(run: Run, trained: Publication, titles: Sequence[Path], names: Seque
 
 def predict(run: Run, trained: Publication, files: Sequence[Path]) -> Publication:
     def work(draft: Draft) -> None:
-        intake, model, table = (
-            Intake(draft, run.settings.ratings),
-            Model.open(trained.folder),
-            draft.table("predictions"),
-        )
-        pairs = intake.pairs(files, model.ids(Side.ITEM))
+        intake = Intake(draft, _reading_like_ingest(run, trained))
+        model, table = Model.open(trained.folder), draft.table("predictions")
+        pairs = intake.pairs(files, *map(model.ids, Side))
         rows, known = serving.predict(draft.spark.sparkContext, model, pairs, table)
         draft.accept(table, rows, low=model.terms.scale[0], high=model.terms.scale[1])
         intake.gate.close()

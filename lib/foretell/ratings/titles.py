@@ -37,11 +37,14 @@ def read(path: Path) -> tuple[pa.Table, dict[str, list[Any]]]:
     )
     found: dict[str, tuple[str, int | None]] = {}
     rejects: dict[str, list[Any]] = {"file": [], "line": [], "text": [], "reason": []}
-    for number, text, row in numbered:
+    given = [_tidy(row[places["item"]]) if places["item"] < len(row) else "" for _, _, row in numbered]
+    for (number, text, row), item in zip(
+        numbered, ids.respelled(pa.array(given, pa.string())).to_pylist(), strict=True
+    ):
         if runs_on:
             row = [*row[:last], separator.join(row[last:])]
         cell = {role: _tidy(row[place]) if place < len(row) else "" for role, place in places.items()}
-        item, title = cell["item"], cell["title"]
+        title = cell["title"]
         if item and title and item not in found:
             year = _YEAR.fullmatch(cell.get("year", "")) or YEAR_IN_TITLE.search(title)
             found[item] = title, int(year[1]) if year else None
@@ -50,7 +53,7 @@ def read(path: Path) -> tuple[pa.Table, dict[str, list[Any]]]:
             for column, value in zip(rejects.values(), (str(path), number, text, reason), strict=True):
                 column.append(value)
     items = {
-        "item": ids.narrowed(ids.respelled(pa.array(list(found), pa.string()))),
+        "item": ids.narrowed(pa.array(list(found), pa.string())),
         "title": pa.array([title for title, _ in found.values()], pa.string()),
         "year": pa.array([year for _, year in found.values()], pa.int32()),
     }

@@ -1,5 +1,6 @@
 """Tune, fit, predict the held-out pairs, and write the model."""
 
+import textwrap
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -42,6 +43,8 @@ class Trainer:
         fit = als.fit(self.context, self.problem(last, penalty), self.settings.sweeps, label)
         count, final = fit.state.problem.ratings.count, fit.points[-1].objective
         console.say(f"  {label}: {count:,} ratings, {len(fit.sweeps)} sweeps, objective {final:,.1f} ({fit.stop})")
+        objectives = "  ".join(f"{point.objective:,.1f}" for point in fit.sweeps)
+        console.say(textwrap.fill(f"by sweep: {objectives}", 100, initial_indent=" " * 4, subsequent_indent=" " * 14))
         return fit
 
     def choose_penalty(self) -> tuple[Penalty, list[dict[str, float]]]:
