@@ -13,6 +13,7 @@ A user block has all of its users' ratings, so that is where the folds are cut. 
 step's scratch folder, which tasks map into memory. Any task can run anywhere, and a lost executor loses nothing.
 """
 
+import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,11 +27,12 @@ from pyspark import SparkContext
 
 from foretell import tables, tasks
 from foretell.errors import UsageError
-from foretell.ratings import census, folds, ids
+from foretell.ratings import census, crew, drift, folds, ids
 from foretell.ratings.census import Census
 from foretell.ratings.factors import Side
 from foretell.ratings.hashing import keys_of, mix
 from foretell.ratings.rows import Fold, FoldedRows, group, stable_order
+from foretell.ratings.saved import Saved
 from foretell.ratings.settings import RatingsSettings
 
 MOST_IDS = 50_000_000  # of one side
@@ -74,47 +76,60 @@ class Blocks:
     edges: tuple[tuple[int, ...], ...]  # for each side, where each block starts, and the end
     rated: tuple[int, ...]  # for each side, how many ids the ratings have; those of --test alone come after them
     id_types: tuple[pa.DataType, ...]  # the ratings' own, which --test can widen to text
+    timed: bool  # they keep each rating's minute
 
     def __len__(self) -> int:
         return len(self.edges[0]) - 1
 
-    def span(self, side: Side, block: int) -> slice:
-        return slice(*self.edges[side][block : block + 2])
+    def span(self, side: Side, block: int | None) -> slice:
+        """One block's numbers, or all of the side's."""
+        return slice(0, self.edges[side][-1]) if block is None else slice(*self.edges[side][block : block + 2])
 
     def index(self, side: Side) -> pa.Table:
         """Each number's id and hashed key."""
         return feather.read_table(self.folder / f"{side.column}s.arrow", memory_map=True).combine_chunks()
+
+    def keys(self, side: Side, block: int | None) -> NDArray[np.uint64]:
+        return np.array(self.index(side)["key"].to_numpy()[self.span(side, block)])
 
     def own_ids(self, side: Side, block: int) -> pa.Array:
         """The block's ids that the ratings have."""
         return self.index(side)["id"].chunk(0)[: self.rated[side]][self.span(side, block)].cast(self.id_types[side])
 
     def rows(self, side: Side, block: int) -> FoldedRows:
-        return FoldedRows(**self._load(f"{side.column}-{block}", FoldedRows._fields))
+        return FoldedRows(*(self.saved(side.column).map(name, block) for name in FoldedRows._fields))
 
     def held_out(self, block: int) -> _Columns:
         """The pairs of one user block whose predictions are scored."""
-        return self._load(f"held-{block}", ("user", "item", "rating"))
+        return {name: self.saved("held").map(name, block) for name in ("user", "item", "rating", "minute")}
 
-    def save(self, name: str, columns: _Columns) -> None:
-        for column, values in columns.items():
-            np.save(self.folder / f"{name}-{column}.npy", values)
+    def all_periods(self, side: Side, saved: Saved) -> drift.Codes:
+        """A side's `periods`, which each block codes by its own rows, by the side's."""
+        starts = self.edges[side][:-1]
+        return np.concatenate([saved.map("periods", block) + (start << 32) for block, start in enumerate(starts)])
 
-    def _load(self, name: str, columns: Sequence[str]) -> _Columns:
-        # Copy-on-write, because numba would compile the kernels a second time for read-only arrays.
-        return {column: np.asarray(np.load(self.folder / f"{name}-{column}.npy", mmap_mode="c")) for column in columns}
+    def saved(self, name: str) -> Saved:
+        return Saved(self.folder / name, len(self))
+
+    def new_saved(self) -> Saved:
+        return self.saved(secrets.token_hex(8))
 
 
 def build(
-    context: SparkContext, ratings: Path, test: Path | None, folder: Path, settings: RatingsSettings
+    context: SparkContext,
+    ratings: Path,
+    test: Path | None,
+    folder: Path,
+    settings: RatingsSettings,
+    tuned: bool,
+    timed: bool,
 ) -> tuple[Blocks, list[Moments]]:
     """The blocks, and the moments of the ratings in each fold."""
     sides = census.take(context, ratings)
-    blocks = _lay_out(
-        sides, census.take(context, test) if test else sides, folder, settings, context.defaultParallelism
-    )
+    cores = crew.cores(context, int(sides[0].counts.sum()))
+    blocks = _lay_out(sides, census.take(context, test) if test else sides, folder, settings, cores, timed)
     holdout = 0 if test else settings.holdout
-    cut = not test or settings.reg == "auto"
+    cut = not test or tuned
     parts = [(part, False) for part in tables.parts(ratings)] + [(part, True) for part in tables.parts(test or folder)]
     hands = tasks.per_core(context, list(enumerate(parts)), most=4)
     shuffled = (
@@ -131,7 +146,7 @@ def build(
 
 
 def _lay_out(
-    sides: Sequence[Census], asked: Sequence[Census], folder: Path, settings: RatingsSettings, cores: int
+    sides: Sequence[Census], asked: Sequence[Census], folder: Path, settings: RatingsSettings, cores: int, timed: bool
 ) -> Blocks:
     count = settings.partitions or cores * -(-int(sides[0].counts.sum()) // (cores * _BLOCK_RATINGS))
     edges = []
@@ -143,17 +158,18 @@ def _lay_out(
         feather.write_feather(index, folder / f"{side.column}s.arrow", "uncompressed", chunksize=len(index))
         work = np.cumsum(own.counts + _ROW_COST)
         edges.append((0, *np.searchsorted(work, work[-1] * np.arange(1, count) / count).tolist(), len(everyone)))
-    return Blocks(folder, tuple(edges), tuple(len(own.ids) for own in sides), tuple(own.ids.type for own in sides))
+    rated, id_types = tuple(len(own.ids) for own in sides), tuple(own.ids.type for own in sides)
+    return Blocks(folder, tuple(edges), rated, id_types, timed)
 
 
 def _scatter(blocks: Blocks, parts: Iterable[tuple[int, tuple[Path, bool]]], timed: bool) -> Iterator[_Piece]:
     tasks.settle_worker()
     known = [blocks.index(side)["id"].chunk(0) for side in Side]
     for number, (part, asked) in parts:
-        table = tables.read([part], ["user", "item", "rating"] + ["time"] * timed)
+        table = tables.read([part], ["user", "item", "rating"] + ["time"] * (timed or asked))
         columns = {side.column: ids.positions(table[side.column].combine_chunks(), known[side]) for side in Side}
         if asked:
-            columns["answer"] = table["rating"].to_numpy()
+            columns |= {"answer": table["rating"].to_numpy(), "minute": drift.minutes(table["time"].to_numpy())}
         else:
             columns["rating"] = table["rating"].to_numpy().astype(np.float32)
             if timed:
@@ -181,14 +197,16 @@ def _user_block(blocks: Blocks, block: int, arriving: Iterable[_Piece], cut: boo
     tasks.settle_worker()
     pieces, span = list(arriving), blocks.span(Side.USER, block)
     given = _gather(pieces, user=np.int32, item=np.int32, rating=np.float32, **({"time": np.int64} if cut else {}))
-    asked = _gather(pieces, user=np.int32, item=np.int32, answer=np.float64)
+    asked = _gather(pieces, user=np.int32, item=np.int32, answer=np.float64, minute=np.int32)
     del pieces
 
     order = stable_order(given["item"])
     order = order[stable_order(given["user"][order])]
     user, item, rating = (given[name][order] for name in ("user", "item", "rating"))
     pairs = folds.Pairs.of(user, item)
-    is_test, answer = pairs.look_up(asked["user"], asked["item"], rating)
+    place = pairs.find(asked["user"], asked["item"])
+    is_test = np.bincount(place[place >= 0], minlength=len(pairs.codes)) > 0
+    minute = drift.minutes(given["time"][order].view("datetime64[us]")) if blocks.timed else None
     if cut:
         user_key, item_key = (blocks.index(side)["key"].to_numpy() for side in Side)
         key = mix(mix(user_key[user[pairs.starts]]) ^ item_key[item[pairs.starts]])
@@ -199,21 +217,30 @@ def _user_block(blocks: Blocks, block: int, arriving: Iterable[_Piece], cut: boo
 
     if holdout:
         held = fold == Fold.TEST
-        blocks.save(f"held-{block}", {"user": user[held], "item": item[held], "rating": as_written(rating[held])})
-    else:
-        answer = np.where(np.isnan(asked["answer"]), as_written(answer), asked["answer"])
-        blocks.save(f"held-{block}", {"user": asked["user"], "item": asked["item"], "rating": answer})
-    blocks.save(f"user-{block}", group(span.stop - span.start, user - span.start, fold, item, rating)._asdict())
-    yield from _deal(blocks, Side.ITEM, block, {"user": user, "item": item, "rating": rating, "fold": fold})
+        when = np.full(held.sum(), drift.NO_TIME, np.int32) if minute is None else minute[held]
+        asked = {"user": user[held], "item": item[held], "rating": as_written(rating[held]), "minute": when}
+    else:  # a pair that has no rating or no time, as in Netflix's probe, takes the input's
+        answer = asked.pop("answer")
+        asked["rating"] = np.where(np.isnan(answer), as_written(pairs.means(rating, place)), answer)
+        if minute is not None:
+            lacking = (asked["minute"] == drift.NO_TIME) & (place >= 0)
+            asked["minute"][lacking] = minute[pairs.starts[place[lacking]]]
+    blocks.saved("held").write(block, **asked)
+    rows = group(span.stop - span.start, user - span.start, fold, item, rating, minute)
+    blocks.saved("user").write(block, **rows._asdict())
+    columns: _Columns = {"user": user, "item": item, "rating": rating, "fold": fold}
+    yield from _deal(blocks, Side.ITEM, block, columns | ({} if minute is None else {"minute": minute}))
 
 
 def _item_block(blocks: Blocks, block: int, pieces: Iterable[_Piece]) -> Iterator[list[Moments]]:
     tasks.settle_worker()
     span = blocks.span(Side.ITEM, block)
-    user, item, rating, fold = _gather(
-        [*pieces], user=np.int32, item=np.int32, rating=np.float32, fold=np.int8
+    types = {"user": np.int32, "item": np.int32, "rating": np.float32, "fold": np.int8}
+    user, item, rating, fold, *minute = _gather(
+        [*pieces], **types, **{"minute": np.int32} if blocks.timed else {}
     ).values()
-    blocks.save(f"item-{block}", group(span.stop - span.start, item - span.start, fold, user, rating)._asdict())
+    rows = group(span.stop - span.start, item - span.start, fold, user, rating, *minute)
+    blocks.saved("item").write(block, **rows._asdict())
     yield [Moments.of(rating[fold == each]) for each in Fold]
 
 

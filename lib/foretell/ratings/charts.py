@@ -53,22 +53,25 @@ def activity(axes: Axes, counts: NDArray[np.int64], what: str) -> None:
 
 def learning(axes: Axes, sweeps: Sequence[Mapping[str, float]], ratings: int) -> None:
     numbers = np.arange(1, len(sweeps) + 1)
-    axes.plot(numbers, [point["objective"] / ratings for point in sweeps], "o-", color=BLUE, ms=4, label="objective")
-    axes.plot(numbers, [point["rmse"] ** 2 for point in sweeps], "o-", color=GREY, ms=4, label="its squared error")
+    for name, colour in (("objective", BLUE), ("squared_error", GREY if "objective" in sweeps[0] else BLUE)):
+        if name in sweeps[0]:
+            values, style = [point[name] / ratings for point in sweeps], "o-" if len(sweeps) <= _MOST_BARS else "-"
+            axes.plot(numbers, values, style, color=colour, ms=4, label=name.replace("_", " "))
     axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
     axes.set(xlabel="sweep", ylabel="for each training rating (points²)")
     axes.legend()
 
 
-def trials(axes: Axes, tried: Sequence[Mapping[str, float]], chosen: tuple[float, float]) -> None:
-    ordered = sorted(tried, key=lambda trial: -trial["rmse"])
+def trials(axes: Axes, tried: Sequence[Mapping[str, float]], chosen: tuple[float, float], score: str) -> None:
+    ordered = sorted(tried, key=lambda trial: trial["score"], reverse=score == "RMSE")
     for place, trial in enumerate(ordered):
-        axes.plot(trial["rmse"], place, "o", color=ORANGE if (trial["base"], trial["each"]) == chosen else GREY)
-    axes.set_yticks(range(len(ordered)), [f"{trial['base']:g} + {trial['each']:g} n" for trial in ordered])
+        axes.plot(trial["score"], place, "o", color=ORANGE if (trial["base"], trial["each"]) == chosen else GREY)
+    form = "{base:g} + {each:g} n" + "; {confidence:g}" * ("confidence" in tried[0])
+    axes.set_yticks(range(len(ordered)), [form.format(**trial) for trial in ordered])
     axes.xaxis.set_major_locator(ticker.MaxNLocator(5))
     axes.ticklabel_format(axis="x", useOffset=False)
     axes.grid(axis="y", color="#eceff2")
-    axes.set(xlabel="validation RMSE (the choice in orange)", ylabel="penalty, for n ratings")
+    axes.set(xlabel=f"validation {score} (chosen: orange)", ylabel="penalty" + "; confidence" * (";" in form))
 
 
 def cloud(axes: Axes, points: Points, shares: Sequence[float], colour: str = GREY) -> None:

@@ -8,6 +8,7 @@ that are known.
 """
 
 from enum import IntEnum
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +17,9 @@ from foretell.ratings.hashing import mix
 from foretell.ratings.simd import Matrix, aligned_zeros
 
 VECTOR = 2  # the first column of the vector
-_START = 0.1
 _PAIRS_AT_ONCE = 4096
+
+Each = TypeVar("Each")
 
 
 class Side(IntEnum):
@@ -34,6 +36,10 @@ class Side(IntEnum):
     def column(self) -> str:
         return self.name.lower()
 
+    def among(self, both: tuple[Each, ...], own: Each) -> tuple[Each, ...]:
+        """`both`, with this side's replaced."""
+        return (own, both[1]) if self is Side.USER else (both[0], own)
+
 
 def blank(side: Side, rows: int, rank: int) -> Matrix:
     factors = aligned_zeros(rows, VECTOR + rank)
@@ -45,14 +51,15 @@ def vectors(factors: Matrix, rank: int) -> Matrix:
     return factors[:, VECTOR : VECTOR + rank]
 
 
-def randomise(factors: Matrix, keys: NDArray[np.uint64], rank: int, spread: float) -> None:
-    """Set small vectors that depend on each row's key alone, and so not on its place or its block.
+def free(side: Side, rank: int) -> NDArray[np.int64]:
+    """The columns that a side learns: its bias, and then its vector."""
+    return np.array([side, *range(VECTOR, VECTOR + rank)])
 
-    An alignment is a product of two vectors, so they grow with the root of the ratings' `spread`.
-    """
-    for column in range(rank):
-        uniform = mix(keys + np.uint64(column)) / 2.0**64
-        factors[:, VECTOR + column] = _START * spread**0.5 * (2 * uniform - 1)
+
+def randomise(vectors: Matrix, keys: NDArray[np.uint64], size: float) -> None:
+    """Set numbers within ± `size` that depend on each row's key alone, and so not on its place or its block."""
+    for column in range(vectors.shape[1]):
+        vectors[:, column] = size * (mix(keys + np.uint64(column)) / 2.0**63 - 1)
 
 
 def predict(

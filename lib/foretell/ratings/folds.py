@@ -27,19 +27,15 @@ class Pairs:
         starts = np.flatnonzero(np.diff(codes, prepend=-1))
         return cls(codes[starts], starts, np.diff(starts, append=len(codes)))
 
-    def look_up(
-        self, user: NDArray[np.int32], item: NDArray[np.int32], ratings: NDArray[np.float32]
-    ) -> tuple[NDArray[np.bool_], NDArray[np.float32]]:
-        """Which pairs are among those given, and the mean rating of each given pair: NaN where it has none."""
+    def find(self, user: NDArray[np.int32], item: NDArray[np.int32]) -> NDArray[np.int64]:
+        """The place of each given pair among these, or -1."""
         wanted = _code(user, item)
         place = np.searchsorted(self.codes, wanted)
-        found = np.append(self.codes, -1)[place] == wanted
-        place = place[found]
-        among = np.zeros(len(self.codes), np.bool_)
-        among[place] = True
-        means = np.full(len(wanted), np.nan, np.float32)
-        means[found] = np.add.reduceat(ratings, self.starts)[place] / self.sizes[place]
-        return among, means
+        return np.where(np.append(self.codes, -1)[place] == wanted, place, -1)
+
+    def means(self, ratings: NDArray[np.float32], places: NDArray[np.int64]) -> NDArray[np.float32]:
+        """The mean rating of the pairs at these places; NaN at -1."""
+        return np.append(np.add.reduceat(ratings, self.starts) / self.sizes, np.nan)[places].astype(np.float32)
 
     def to_ratings(self, folds: NDArray[np.int8]) -> NDArray[np.int8]:
         return np.repeat(folds, self.sizes)

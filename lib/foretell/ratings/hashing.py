@@ -5,6 +5,8 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from foretell.ratings.half_step import kernel
+
 
 def mix(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """Scramble 64-bit keys, one to one."""
@@ -15,3 +17,36 @@ def keys_of(ids: pa.Array, seed: int) -> NDArray[np.uint64]:
     """A key for each id, the same whether the id is held as a number or as text."""
     text = ids.cast(pa.string()).to_numpy(zero_copy_only=False)
     return np.asarray(pd.util.hash_array(text, hash_key=f"{seed:016x}", categorize=False))
+
+
+def stream(keys: NDArray[np.uint64], number: int) -> NDArray[np.uint64]:
+    """Keys for the same rows that are unrelated to those of any other `number`."""
+    return mix(keys ^ mix(np.array([number + 1], np.uint64)))
+
+
+def normal_matrix(keys: NDArray[np.uint64], columns: int) -> NDArray[np.float32]:
+    starts = np.arange(len(keys)) * columns
+    found: NDArray[np.float32] = normals(keys, starts, starts + columns, len(keys) * columns)
+    return found.reshape(len(keys), columns)
+
+
+@kernel
+def normals(
+    keys: NDArray[np.uint64], starts: NDArray[np.int64], ends: NDArray[np.int64], size: int
+) -> NDArray[np.float32]:
+    """Each key's own sequence at starts[row]:ends[row], and zero elsewhere.
+
+    A number is the sum of the four quarters of a SplitMix64 output: mean 0, variance 1, and close to Gaussian.
+    """
+    found, quarter = np.zeros(size, np.float32), np.uint64(0xFFFF)
+    for row in range(len(keys)):
+        key, own = keys[row], found[starts[row] : ends[row]]
+        for at in range(len(own)):
+            bits = key + np.uint64(at) * np.uint64(0x9E3779B97F4A7C15)
+            bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+            bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+            bits ^= bits >> np.uint64(31)
+            low, high = bits >> np.uint64(16) & quarter, bits >> np.uint64(32) & quarter
+            total = np.int32((bits & quarter) + low + high + (bits >> np.uint64(48)))
+            own[at] = np.float32(total - 2 * 0xFFFF) * np.float32(3**0.5 / 0x10000)
+    return found

@@ -22,9 +22,9 @@ _ROUNDING = 1e-3  # the scale's ends are known to four digits
 
 
 class Intake:
-    def __init__(self, draft: Draft, settings: RatingsSettings) -> None:
+    def __init__(self, draft: Draft, settings: RatingsSettings, counted: bool = False) -> None:
         self.gate = Gate(draft, settings.max_rejected, "ratings.max_rejected")
-        self.reader = Reader(draft.spark.sparkContext, settings, self.gate.table)
+        self.reader = Reader(draft.spark.sparkContext, settings, self.gate.table, counted)
         self._draft = draft
 
     def ratings(self, files: Sequence[Path], titled: pa.Array | None) -> list[Census]:
@@ -38,6 +38,7 @@ class Intake:
         self._accept(table, tally, scale)
         self._draft.details |= {
             "scale": scale,
+            "counted": self.reader.counted,
             "histogram": sorted(tally.histogram.items()),
             "months": dict(sorted(tally.months.items())),
         }
@@ -83,7 +84,8 @@ class Intake:
         if empty := tally.forms["empty"]:
             console.say(f"  {empty:,} of the files of {what} had nothing in them")
         if tally.forms["assumed"]:
-            console.say(f"  no header: reading the {what} as user, item, rating, time (ratings.columns changes that)")
+            order = f"user, item, {'count' if self.reader.counted else 'rating'}, time"
+            console.say(f"  no header: reading the {what} as {order} (ratings.columns changes that)")
         self.gate.admit(what, tally.ledger, prefix, excused=[UNRATED])
         sides = census.take(self.reader.context, table.folder)
         if items is not None and tally.forms["assumed"]:

@@ -9,18 +9,21 @@ def _several(metavar: str, about: str) -> dict[str, Any]:
     return {"action": "extend", "nargs": "+", "metavar": metavar, "help": about}
 
 
+_LIMITS = ("--allow", "--deny")
 RATINGS = Job(
     about="recommend from ratings",
     module="foretell.ratings.steps",
     steps={
-        "run": Step("ingest, train, evaluate, recommend and report", ("--input",), ("--titles", "--test")),
+        "run": Step("ingest, train, evaluate, recommend and report", ("--input",), ("--titles", "--test", *_LIMITS)),
         "ingest": Step("raw files to validated Parquet", ("--input",), ("--titles", "--test")),
         "train": Step("fit the model, and predict the held-out ratings", optional=("--test",)),
         "evaluate": Step("score the held-out predictions beside the baselines"),
-        "recommend": Step("the best unrated items for each user", optional=("--users", "--new-ratings", "--titles")),
+        "recommend": Step(
+            "the best unrated items for each user", optional=("--users", "--new-ratings", "--titles", *_LIMITS)
+        ),
         "report": Step("one HTML page on the data and the model", optional=("--titles",)),
         "predict": Step("predict the ratings of given pairs", ("--input",)),
-        "similar": Step("each item's neighbours", optional=("--items", "--titles")),
+        "similar": Step("each item's neighbours", optional=("--items", "--titles", *_LIMITS)),
     },
     options={
         "--input": _several("PATH", "files, folders or globs"),
@@ -28,6 +31,8 @@ RATINGS = Job(
         "--titles": {"metavar": "FILE", "help": "item names"},
         "--users": _several("ID", "only these users"),
         "--new-ratings": {"metavar": "FILE", "help": "people the model has not seen: user,item,rating"},
+        "--allow": {"metavar": "FILE", "help": "list only these items: an id or a title a line"},
+        "--deny": {"metavar": "FILE", "help": "never list these items"},
         "--items": _several("ITEM", "only these items, by id or title"),
     },
 )

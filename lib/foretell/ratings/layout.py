@@ -5,6 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+import pyarrow.parquet as pq
 
 from foretell import cells, fields, lines
 from foretell.errors import InputError, UsageError
@@ -12,13 +15,15 @@ from foretell.ratings.settings import ROLES
 
 NAMES = {
     "user": "user userid users uid useridx customer customerid custid reviewerid reviewer memberid member personid "
-    "person profileid",
+    "person profileid visitorid",
     "item": "item itemid items iid itemidx movieid movie mid filmid film productid product isbn asin bookid book "
-    "animeid businessid gameid songid trackid recipeid parentasin title movietitle",
+    "animeid businessid gameid songid trackid recipeid parentasin artistid videoid artist song track "
+    "title movietitle",
     "rating": "rating ratings bookrating userrating movierating rate stars star starrating overall score value",
     "time": "timestamp ts datetime date ratedat ratingdate ratingtime ratingtimestamp daterated unixtime "
     "unixreviewtime reviewtime reviewdate createdat time",
 }
+_COUNTS = "plays playcount playcounts listens listencount clicks views purchases quantity count counts weight"
 _SAMPLE = 100
 _HIGHEST_TYPICAL_RATING = 100
 REMEDY = (
@@ -36,6 +41,24 @@ class Layout:
     header_lines: int = 0
     headings: bool = False  # Netflix's form: a line "123:" names the item of the lines below it
     assumed: bool = False  # nothing says that the roles are right
+    header: tuple[str, ...] = ()
+
+
+def holds_counts(path: Path, columns: Sequence[str] | None) -> bool:
+    """Whether the file is plainly of plays or clicks: it names them, or has no column that could be a rating."""
+    if lines.is_parquet(path):
+        with lines.reading(path):
+            header = pq.read_schema(path).names + [part.split("=")[0] for part in path.parent.parts if "=" in part]
+        roles = of_header(path, header, columns, need_ratings=False)
+    elif form := of_text(path, columns, need_ratings=False):
+        if form.headings:
+            return False
+        header, roles = form.header, list(form.roles)
+    else:
+        return True
+    if "rating" in roles:
+        return bool(header) and bool(fields.find_columns([header[roles.index("rating")]], {"count": _COUNTS}))
+    return "skip" not in roles or bool(columns)
 
 
 def of_text(path: Path, columns: Sequence[str] | None, need_ratings: bool) -> Layout | None:
@@ -48,10 +71,10 @@ def of_text(path: Path, columns: Sequence[str] | None, need_ratings: bool) -> La
     separator = fields.find_separator(sample)
     rows = [_cells(line, separator) for line in sample]
 
-    def finish(roles: Sequence[str], header_lines: int = 0, headings: bool = False, assumed: bool = False) -> Layout:
+    def finish(roles: Sequence[str], **known: Any) -> Layout:
         place = roles.index("time") if "time" in roles else len(roles)
         clock = cells.find_clock([row[place] for row in rows if place < min(len(row), len(roles))])
-        return Layout(head.encoding, separator, tuple(roles), clock, header_lines, headings, assumed)
+        return Layout(head.encoding, separator, tuple(roles), clock, **known)
 
     bare = (line.strip(fields.PADDING) for _, line in filled[:20])
     if any(line.endswith(":") and line[:-1].strip().isdecimal() for line in bare):
@@ -62,7 +85,8 @@ def of_text(path: Path, columns: Sequence[str] | None, need_ratings: bool) -> La
         if {"user", "item"} <= fields.find_columns(row, NAMES).keys():
             if any(sum(cells.number(cell) is not None for cell in above) > 2 for _, above in top[:index]):
                 raise InputError(f"Line {number} of {path} is a header, but has rows above it. Split the file there.")
-            return finish(of_header(path, fields.without_padding(row), columns, need_ratings), header_lines=number)
+            header = tuple(fields.without_padding(row))
+            return finish(of_header(path, header, columns, need_ratings), header_lines=number, header=header)
 
     width = _width(rows)
     if width < 2:
@@ -85,7 +109,8 @@ def of_text(path: Path, columns: Sequence[str] | None, need_ratings: bool) -> La
 
 def of_header(path: Path, header: Sequence[str], columns: Sequence[str] | None, need_ratings: bool) -> list[str]:
     """Roles by the columns' names, and by ratings.columns unless it contradicts them and so means other files."""
-    places = {place: role for role, place in fields.find_columns(header, NAMES).items()}
+    names = NAMES if need_ratings else NAMES | {"rating": f"{NAMES['rating']} {_COUNTS}"}
+    places = {place: role for role, place in fields.find_columns(header, names).items()}
     roles = [places.get(place, "skip") for place in range(len(header))]
     both = list(zip(roles, _fit(columns or [], len(header)), strict=True))
     if all("skip" in pair or pair[0] == pair[1] for pair in both):
@@ -136,4 +161,5 @@ def _look_like_ratings(column: Sequence[str]) -> bool:
 
 def _require(path: Path, roles: Sequence[str], need_ratings: bool, found: str) -> None:
     if missing := [role for role in ROLES[: 3 if need_ratings else 2] if role not in roles]:
-        raise UsageError(f"{path} {found}; none is known to be the {' or the '.join(missing)}.\n{REMEDY}")
+        clicks = "\nFor plays or clicks with no ratings, set ratings.model=implicit." * (missing == ["rating"])
+        raise UsageError(f"{path} {found}; none is known to be the {' or the '.join(missing)}.\n{REMEDY}{clicks}")

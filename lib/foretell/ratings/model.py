@@ -8,58 +8,52 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from pydantic import BaseModel
 
 from foretell import tables
-from foretell.ratings import factors
+from foretell.ratings import drift, factors
+from foretell.ratings.drift import Paths
 from foretell.ratings.factors import Side
-from foretell.ratings.half_step import Penalty
-from foretell.ratings.simd import Matrix
+from foretell.ratings.simd import aligned_zeros
+from foretell.ratings.terms import Factors, Terms
 
 FILE = "model.json"
+_COLUMNS = ("count", "bias", "vector", "choice", "noise", "minutes", "drift")
 
 
-class Terms(BaseModel, frozen=True):
-    """All of the model that is not a row of a table."""
+def to_columns(own: Factors, terms: Terms, rows: int) -> dict[str, Any]:
+    """The first `rows`, but for their ids."""
+    vectors, choice = factors.vectors(own.matrix[:rows], terms.rank), own.choice[:rows, : _choice_rank(terms)]
+    bounds, components = own.paths.bounds(rows), own.paths.levels.shape[1]
+    return {
+        "count": own.counts[:rows],
+        "bias": own.matrix[:rows, own.side],
+        "vector": _as_lists(vectors),
+        "choice": _as_lists(choice),
+        "noise": own.noise[:rows],
+        "minutes": pa.ListArray.from_arrays(bounds, (own.paths.periods & 0xFFFFFFFF) + drift.NO_TIME),
+        "drift": pa.ListArray.from_arrays(bounds * components, own.paths.levels.ravel()),
+        "norm": np.hypot(np.linalg.norm(vectors, axis=1), np.linalg.norm(choice, axis=1)),
+    }
 
-    mean: float
-    rank: int
-    scale: tuple[float, float]
-    penalty: Penalty
 
-    def clip(self, predictions: NDArray[np.floating]) -> NDArray[np.float64]:
-        return np.clip(predictions.astype(np.float64), *self.scale)
+def from_columns(side: Side, columns: Mapping[str, pa.Array], terms: Terms) -> Factors:
+    found = columns[side.column]
+    matrix, choice = factors.blank(side, len(found), terms.rank), aligned_zeros(len(found), _choice_rank(terms))
+    matrix[:, side] = np.asarray(columns["bias"])
+    for name, target in (("vector", factors.vectors(matrix, terms.rank)), ("choice", choice[:, : _choice_rank(terms)])):
+        target[:] = np.asarray(columns[name].flatten()).reshape(target.shape)
+    row = np.repeat(np.arange(len(found)), columns["minutes"].value_lengths())
+    levels = np.asarray(columns["drift"].flatten()).reshape(-1, len(drift.MEMORIES[side]))
+    paths = Paths(drift.codes(side, row, np.asarray(columns["minutes"].flatten())), levels)
+    return Factors(side, found, np.asarray(columns["count"]), matrix, choice, np.array(columns["noise"]), paths)
 
 
-@dataclass(frozen=True)
-class Factors:
-    side: Side
-    ids: pa.Array
-    counts: NDArray[np.int64]
-    matrix: Matrix
+def _choice_rank(terms: Terms) -> int:
+    return terms.choices.rank if terms.choices else 0
 
-    def with_blank(self) -> "Factors":
-        """With one more row, which has learned nothing, where an unknown id's position of -1 points."""
-        blank = factors.blank(self.side, 1, self.matrix.shape[1] - factors.VECTOR)
-        return Factors(self.side, self.ids, np.append(self.counts, 0), np.concatenate([self.matrix, blank]))
 
-    def columns(self, rank: int) -> dict[str, Any]:
-        vectors = factors.vectors(self.matrix, rank)
-        return {
-            self.side.column: self.ids,
-            "count": self.counts,
-            "bias": self.matrix[:, self.side],
-            "vector": pa.ListArray.from_arrays(np.arange(len(vectors) + 1) * rank, vectors.ravel()),
-            "norm": np.linalg.norm(vectors, axis=1),
-        }
-
-    @classmethod
-    def from_columns(cls, side: Side, columns: Mapping[str, pa.Array], rank: int) -> "Factors":
-        found = columns[side.column]
-        matrix = factors.blank(side, len(found), rank)
-        matrix[:, side] = np.asarray(columns["bias"])
-        factors.vectors(matrix, rank)[:] = np.asarray(columns["vector"].flatten()).reshape(len(found), rank)
-        return cls(side, found, np.asarray(columns["count"]), matrix)
+def _as_lists(matrix: NDArray[np.float32]) -> pa.Array:
+    return pa.ListArray.from_arrays(np.arange(len(matrix) + 1) * matrix.shape[1], matrix.ravel())
 
 
 @dataclass(frozen=True)
@@ -78,5 +72,5 @@ class Model:
         return tables.read(self.table(side), [side.column])[0].combine_chunks()
 
     def load(self, side: Side) -> Factors:
-        table = tables.read(self.table(side), [side.column, "count", "bias", "vector"])
-        return Factors.from_columns(side, {name: table[name].chunk(0) for name in table.column_names}, self.terms.rank)
+        table = tables.read(self.table(side), [side.column, *_COLUMNS])
+        return from_columns(side, {name: table[name].chunk(0) for name in table.column_names}, self.terms)

@@ -28,8 +28,9 @@ def fold_in(
 ) -> People:
     if file.stat().st_size > MOST_BYTES:
         raise UsageError(f"{file} is over {MOST_BYTES // 10**6} MB. Add so many ratings to --input, and train again.")
-    rules = Rules(True, settings.zeros == "unrated", scale=settings.scale or recommender.terms.scale)
-    rules = replace(rules, text_ids=frozenset({"user", "item"}))
+    rates, text_ids = recommender.terms.rates, frozenset({"user", "item"})
+    scale = settings.scale or (recommender.terms.scale if rates else (0, np.inf))
+    rules = Rules(rates, settings.zeros == "unrated", scale=scale, text_ids=text_ids, counted=not rates)
 
     @cache
     def find(name: str) -> int | str:
@@ -37,7 +38,7 @@ def fold_in(
         return _UNMODELLED if isinstance(found, int) and found >= catalogue.modelled else found
 
     ledger, rows, named = Ledger(), [], []
-    for number, batch in enumerate(_batches(file)):
+    for number, batch in enumerate(_batches(file, rates)):
         cells = {role: column for role, column in batch.cells.items() if role != "time"}
         names = ids.respelled(cells["item"].cast(pa.string()).fill_null("")).to_pylist()
         found = np.array([find(name) for name in names], object)
@@ -56,10 +57,10 @@ def fold_in(
     return recommender.fold_in(ids.narrowed(people), ids.positions(user, people), item, rating)
 
 
-def _batches(file: Path) -> list[Batch]:
+def _batches(file: Path, need_ratings: bool) -> list[Batch]:
     """The form is always user,item,rating, whatever ratings.columns says of the training files."""
     try:
-        return list(Source([Split(file)], None, need_ratings=True).batches())
+        return list(Source([Split(file)], None, need_ratings).batches())
     except UsageError as error:
         remedy = 'Write user,item,rating, with quotes around a title that has a comma: me,"Godfather, The",5'
         raise UsageError(str(error).replace(layout.REMEDY, remedy)) from None

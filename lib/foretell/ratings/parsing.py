@@ -25,6 +25,7 @@ class Rules:
     day_first: bool = False
     scale: tuple[float, float] = (-np.inf, np.inf)
     text_ids: frozenset[str] = frozenset()  # the roles whose ids are stored as text
+    counted: bool = False  # the values are plays or clicks, and a row without that column is one of them
 
     def admit(self, ratings: Any) -> Any:
         return (self.scale[0] <= ratings) & (ratings <= self.scale[1])
@@ -43,13 +44,13 @@ def parse(batch: Batch, rules: Rules) -> Parsed:
     faults = dict(batch.faults)
     found = {role: _clean_ids(role, batch.cells[role], faults) for role in ("user", "item")}
 
-    column = batch.cells.get("rating", pa.nulls(size, pa.float64()))
+    column = batch.cells.get("rating", pa.array(np.ones(size)) if rules.counted else pa.nulls(size, pa.float64()))
     rating = cells.numbers(column)
     readable = np.isfinite(rating)
     withheld = _missing(column, ~readable)
     distinct = pa.array(rating).dictionary_encode()
     steps, step = scale.rounded(np.nan_to_num(distinct.dictionary.to_numpy())), distinct.indices.to_numpy()
-    faults["the rating is missing"] = withheld & rules.need_ratings
+    faults["the rating is missing"] = withheld & (rules.need_ratings or rules.counted)
     faults["the rating is not a number"] = ~readable & ~withheld
     faults[UNRATED] = (rating == 0) & rules.zeros_unrated
     outside = f"the rating is outside the scale of {rules.scale[0]:g} to {rules.scale[1]:g} (see ratings.scale)"

@@ -45,6 +45,7 @@ class Reader:
     context: SparkContext
     settings: RatingsSettings
     rejects: Table
+    counted: bool  # the input has plays or clicks, which have no scale
 
     def with_settings(self, **changes: object) -> "Reader":
         return replace(self, settings=self.settings.model_copy(update=changes))
@@ -55,7 +56,9 @@ class Reader:
         """Returns what was met, and the scale. `beside` is the histogram of other ratings on the same scale."""
         settings = self.settings
         plan = lines.plan(files, self.context.defaultParallelism)
-        opening = Rules(need_ratings, settings.zeros == "unrated", bool(settings.day_first))
+        need_ratings &= not self.counted
+        zeros_unrated = (settings.zeros or ("unrated" if self.counted else "")) == "unrated"
+        opening = Rules(need_ratings, zeros_unrated, bool(settings.day_first), counted=self.counted)
         sources = {number: Source(splits, settings.columns, need_ratings) for number, splits in enumerate(plan)}
         tallies = self._run(sources, opening, table, "reading")
 
@@ -63,7 +66,7 @@ class Reader:
         rules = replace(
             opening,
             day_first=_day_first(whole.date_orders, settings),
-            scale=scale.choose(whole.histogram + Counter(beside), settings),
+            scale=scale.choose(whole.histogram + Counter(beside), settings, self.counted),
             text_ids=frozenset(role for role, is_text in whole.id_types if is_text),
         )
         again, first_line = {}, 1

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,8 @@ from foretell.ratings.ranking import Lists
 from foretell.ratings.recommender import People, Recommender
 from foretell.ratings.serving import Stored
 from foretell.ratings.settings import RatingsSettings
+from foretell.ratings.simd import Matrix
+from foretell.ratings.terms import Factors
 from foretell.run import Draft
 from foretell.store import Publication
 
@@ -38,8 +41,7 @@ def write(draft: Draft, history: Sequence[Publication], stored: Stored, settings
     recommender, catalogue = stored.open()
     users = tables.read(stored.model.table(Side.USER), ["user", "count"])
     training, terms, items = trained.manifest.details, recommender.terms, recommender.items
-    found = scores.of(draft.spark.sparkContext, trained["predictions"], training["mean"])
-    rows, remarks = scores.table(found, training["probe"])
+    found = scores.of(draft.spark.sparkContext, trained["predictions"], training)
     most_rated = np.argsort(-items.counts, kind="stable")
     person = _Person.find(draft, data, stored, recommender, _choose_user(users, settings.report_user), settings)
 
@@ -53,9 +55,9 @@ def write(draft: Draft, history: Sequence[Publication], stored: Stored, settings
     }
     if months := data.manifest.details["months"]:
         figures["months"] = chart(partial(charts.months, counts=months))
-    if training["trials"]:
-        chosen = terms.penalty.base, terms.penalty.each
-        figures["trials"] = chart(partial(charts.trials, tried=training["trials"], chosen=chosen))
+    for name, chosen, score in (("penalty", terms.penalty, "RMSE"), ("choices", terms.choices, "NDCG")):
+        if chosen and (tried := training["trials"].get(name)):
+            figures[name] = chart(partial(charts.trials, tried=tried, chosen=(chosen.base, chosen.each), score=score))
     figures |= _maps(stored, recommender, catalogue, users["user"], most_rated, person)
 
     popular = recommender.lists(recommender.strangers(pa.nulls(1)), _LISTED, None)
@@ -67,16 +69,15 @@ def write(draft: Draft, history: Sequence[Publication], stored: Stored, settings
         training=training,
         counts=data.manifest.counts,
         metrics=found.metrics,
-        scores=rows,
-        remarks=remarks,
+        sheets=scores.sheets(found, training),
         charts=figures,
         popular=_listing(catalogue, "", popular.item, terms.clip(popular.score), ".2f"),
         most_rated=_listing(catalogue, "", most_rated, items.counts[most_rated], ","),
         person={
-            "id": person.row.ids[0].as_py(),
+            "id": person.row.factors.ids[0].as_py(),
             "rated": len(person.rated),
             "favourites": _listing(catalogue, "", person.rated, person.ratings, "g"),
-            "recommended": _listing(catalogue, "R", person.recommended.item, person.predictions, ".2f"),
+            "recommended": _listing(catalogue, "R", person.recommended.item, person.predictions, ".2f", person.because),
             "aligned": _listing(catalogue, "A", person.aligned.item, person.aligned.score, "+.2f"),
             "popular": _listing(catalogue, "P", person.popular.item, person.popular.score, "+.2f"),
         },
@@ -89,7 +90,8 @@ class _Person:
     rated: NDArray[np.int32]  # the highest rated first
     ratings: list[float]
     recommended: Lists
-    predictions: NDArray[np.float64]
+    predictions: NDArray[np.floating]
+    because: list[list[str] | None]
     aligned: Lists
     popular: Lists
 
@@ -108,9 +110,13 @@ class _Person:
         own = ratings.where(functions.col("user") == user[0].as_py()).select("item", "rating").collect()
         rated = ids.positions(pa.array([each["item"] for each in own]), recommender.items.ids)
         order = np.lexsort((-recommender.items.counts[rated], [-each["rating"] for each in own]))
-        recommended, aligned, popular = (recommender.lists(row, _LISTED, w) for w in (settings.alignment, 1, 0))
-        predictions = recommender.predicted(row, recommended)
-        return cls(row, rated[order], [own[at]["rating"] for at in order], recommended, predictions, aligned, popular)
+        rates = recommender.terms.rates
+        recommended = recommender.lists(row, _LISTED, settings.alignment if rates else None)
+        aligned, popular = (recommender.lists(row, _LISTED, weight) for weight in (1, 0))
+        predictions = recommender.predicted(row, recommended) if rates else recommended.score
+        because = recommender.because(row, recommended, int(settings.alignment is None)).to_pylist()
+        values = [own[at]["rating"] for at in order]
+        return cls(row, rated[order], values, recommended, predictions, because, aligned, popular)
 
 
 def _choose_user(users: pa.Table, named: str | None) -> pa.Array:
@@ -129,11 +135,23 @@ def _user_rows(stored: Stored, wanted: pa.Array) -> pa.RecordBatch:
 
 
 def _listing(
-    catalogue: Catalogue, prefix: str, items: NDArray[np.integer], values: Iterable[Any], form: str
+    catalogue: Catalogue,
+    prefix: str,
+    items: NDArray[np.integer],
+    values: Iterable[Any],
+    form: str,
+    because: Sequence[list[str] | None] = (),
 ) -> list[dict[str, str]]:
     return [
-        {"mark": f"{prefix}{rank}", "label": catalogue.label(item), "value": format(value, form)}
-        for rank, (item, value) in enumerate(zip(items[:_LISTED], values, strict=False), 1)
+        {
+            "mark": f"{prefix}{rank}",
+            "label": catalogue.label(item),
+            "value": format(value, form),
+            "because": "; ".join(why or []),
+        }
+        for rank, (item, value, why) in enumerate(
+            zip(items[:_LISTED], values, chain(because, repeat(None)), strict=False), 1
+        )
     ]
 
 
@@ -145,10 +163,13 @@ def _maps(
     most_rated: NDArray[np.int64],
     person: _Person,
 ) -> dict[str, str]:
-    rank = recommender.terms.rank
-    vectors = factors.vectors(recommender.items.matrix, rank)
-    shown = most_rated[:_MOST_POINTS]
-    if min(rank, len(shown)) < 2 or vectors[shown].var(axis=0).sum() < 1e-8:
+    terms = recommender.terms
+
+    def vectors_of(own: Factors) -> Matrix:
+        return factors.vectors(own.matrix, terms.rank) if terms.rates else own.choice
+
+    vectors, shown = vectors_of(recommender.items), most_rated[:_MOST_POINTS]
+    if min(vectors.shape[1], len(shown)) < 2 or vectors[shown].var(axis=0).sum() < 1e-8:
         return {}
     analysis = PCA(2, svd_solver="full").fit(vectors[shown])
     shares, axes = analysis.explained_variance_ratio_, analysis.components_.T
@@ -166,8 +187,8 @@ def _maps(
         marked("recommended (R)", "R", person.recommended.item),
         marked("by alignment alone (A)", "A", person.aligned.item),
         marked("by popularity alone (P)", "P", person.popular.item),
-    ]
-    user_points = factors.vectors(people.matrix, rank) @ axes
+    ][: 4 if terms.rates else 2]
+    user_points = vectors_of(people.factors) @ axes
     return {
         "items": chart(partial(charts.item_map, points=points[shown], shares=shares, named=named), **_MAP_SIZE),
         "users": chart(partial(charts.cloud, points=user_points, shares=shares, colour=BLUE), 10.4, 4),

@@ -32,11 +32,20 @@ class Rows(NamedTuple):
     def counts(self) -> NDArray[np.int64]:
         return self.ends - self.starts
 
+    def of(self, rows: NDArray[np.integer]) -> "Rows":
+        return self._replace(starts=self.starts[rows], ends=self.ends[rows])
+
+    def positions(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """For each of these ratings in order, its row and where it is."""
+        row = np.repeat(np.arange(len(self.starts)), self.counts)
+        return row, np.arange(len(row)) + (self.ends - self.counts.cumsum())[row]
+
 
 class FoldedRows(NamedTuple):
     bounds: NDArray[np.int64]  # 3 for each row, and the end
     other: NDArray[np.int32]
     rating: NDArray[np.float32]
+    minute: NDArray[np.int32]  # empty where the model has no use for times
 
     def folds(self, first: Fold, last: Fold) -> Rows:
         starts, ends = self.bounds[first : -1 : len(Fold)], self.bounds[last + 1 :: len(Fold)]
@@ -53,11 +62,16 @@ def stable_order(keys: NDArray[np.integer]) -> NDArray[np.int64]:
 
 
 def group(
-    size: int, row: NDArray[np.int32], fold: NDArray[np.int8], other: NDArray[np.int32], rating: NDArray[np.float32]
+    size: int,
+    row: NDArray[np.int32],
+    fold: NDArray[np.int8],
+    other: NDArray[np.int32],
+    rating: NDArray[np.float32],
+    minute: NDArray[np.int32] | None = None,
 ) -> FoldedRows:
     """Group ratings into `size` rows, keeping their order within each row and fold."""
     slot = row * len(Fold) + fold
     order = stable_order(slot)
     bounds = np.zeros(size * len(Fold) + 1, np.int64)
     np.cumsum(np.bincount(slot, minlength=size * len(Fold)), out=bounds[1:])
-    return FoldedRows(bounds, other[order], rating[order])
+    return FoldedRows(bounds, other[order], rating[order], np.empty(0, np.int32) if minute is None else minute[order])

@@ -22,9 +22,11 @@ def rounded(ratings: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.asarray(np.round(ratings * power) / power)
 
 
-def choose(histogram: Mapping[float, int], settings: RatingsSettings) -> tuple[float, float]:
+def choose(histogram: Mapping[float, int], settings: RatingsSettings, counted: bool = False) -> tuple[float, float]:
     if settings.scale:
         return settings.scale
+    if counted:
+        return 0, max([0, *histogram])
     zeros, total = histogram.get(0.0, 0), sum(histogram.values())
     if settings.zeros is None and zeros > _DOMINANT * total and zeros == max(histogram.values()):
         raise UsageError(

@@ -1,8 +1,11 @@
-"""Errors of held-out predictions, beside the baselines'."""
+"""Errors of held-out predictions and the quality of lists, beside the baselines'. `training` is train's details."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +13,12 @@ from pyspark import SparkContext
 
 from foretell import tables, tasks
 from foretell.errors import DataError, ModelError
+from foretell.ratings.relevance import LENGTH
 
 CINEMATCH_RMSE = 0.9525  # published by Netflix, on the contest's test set
 PROBE_PAIRS = 1_408_395
 PREDICTORS = {"": "foretell", "_biases": "biases only", "_mean": "global mean"}  # by the suffix of their metrics
+LISTS = {"": "foretell", "_most_liked": "most liked"}
 _CLEARLY_WORSE = 1.1
 _FEWEST_TO_JUDGE = 200
 
@@ -21,51 +26,76 @@ _FEWEST_TO_JUDGE = 200
 @dataclass(frozen=True)
 class Scores:
     counts: dict[str, int]
-    metrics: dict[str, float]  # empty where no pair has a rating
+    metrics: dict[str, float]  # without those that no pair allows
 
 
-def of(context: SparkContext, predictions: Path, mean: float) -> Scores:
+class Sheet(NamedTuple):
+    """A small table for people, whose first row is its header."""
+
+    rows: list[tuple[str, ...]]
+    remarks: list[str]
+
+
+def of(context: SparkContext, predictions: Path, training: Mapping[str, Any]) -> Scores:
     hands = tasks.per_core(context, tables.parts(predictions))
-    pairs, scored, unknown, *errors = np.sum(tasks.each(context, partial(_sums, mean), hands), axis=0).tolist()
+    sums = np.sum(tasks.each(context, partial(_sums, training["mean"]), hands), axis=0).tolist()
+    (pairs, scored, unknown, covered), errors = sums[:4], sums[4:]
     metrics: dict[str, float] = {}
-    for suffix, squared, absolute in zip(PREDICTORS if scored else [], errors[::2], errors[1::2], strict=False):
-        metrics |= {f"rmse{suffix}": (squared / scored) ** 0.5, f"mae{suffix}": absolute / scored}
-    return Scores({"held_out": int(pairs), "scored": int(scored), "unknown": int(unknown)}, metrics)
+    if scored and training["model"] != "implicit":
+        for suffix, squared, absolute in zip(PREDICTORS, errors[::2], errors[1::2], strict=True):
+            metrics |= {f"rmse{suffix}": (squared / scored) ** 0.5, f"mae{suffix}": absolute / scored}
+    if scored and training["model"] == "bayes":
+        metrics["interval_coverage"] = covered / scored
+    return Scores({"held_out": int(pairs), "scored": int(scored), "unknown": int(unknown)}, metrics | training["lists"])
 
 
 def _sums(mean: float, parts: list[Path]) -> NDArray[np.float64]:
-    total = np.zeros(3 + 2 * len(PREDICTORS))
+    total = np.zeros(4 + 2 * len(PREDICTORS))
     for part in parts:
-        table = tables.read([part], ["rating", "prediction", "baseline", "known"])
-        rating, prediction, baseline, known = (column.to_numpy() for column in table.columns)
+        table = tables.read([part], ["rating", "prediction", "baseline", "known", "q10", "q90"])
+        rating, prediction, baseline, known, low, high = (column.to_numpy() for column in table.columns)
         errors = [np.abs(rating - predictor) for predictor in (prediction, baseline, mean)]
         sums = [np.nansum(error**power) for error in errors for power in (2, 1)]
-        total += [len(rating), np.isfinite(rating).sum(), (~known).sum(), *sums]
+        covered = (low <= rating) & (rating <= high)
+        total += [len(rating), np.isfinite(rating).sum(), (~known).sum(), covered.sum(), *sums]
     return total
 
 
-def require_sound(scores: Scores, tested: bool) -> None:
+def require_sound(scores: Scores, training: Mapping[str, Any]) -> None:
     """Stop where the score would mean nothing, or shows that the model should not be used."""
-    if tested and not scores.counts["scored"]:
+    counts, metrics = scores.counts, scores.metrics
+    if training["tested"] and not counts["scored"]:
         raise DataError("No pair of --test has a rating, there or in the input. To predict such pairs, use `predict`.")
-    if tested and scores.counts["unknown"] == scores.counts["held_out"] >= _FEWEST_TO_JUDGE:
+    if training["tested"] and counts["unknown"] == counts["held_out"] >= _FEWEST_TO_JUDGE:
         raise DataError("No pair of --test has a user and an item that the input has. Do both spell their ids alike?")
-    if scores.counts["scored"] >= _FEWEST_TO_JUDGE:
-        rmse, baseline = scores.metrics["rmse"], scores.metrics["rmse_biases"]
-        if rmse > _CLEARLY_WORSE * baseline + 1e-3 * scores.metrics["rmse_mean"]:
+    advice = "It was not published.\nThe usual cause is the penalty: leave ratings.reg at auto."
+    if "rmse" in metrics and counts["scored"] >= _FEWEST_TO_JUDGE:
+        rmse, baseline = metrics["rmse"], metrics["rmse_biases"]
+        if rmse > _CLEARLY_WORSE * baseline + 1e-3 * metrics["rmse_mean"]:
             raise ModelError(
-                f"The model's held-out RMSE is {rmse:.4f}, against {baseline:.4f} from biases alone. "
-                "It was not published.\nThe usual cause is the penalty: leave ratings.reg at auto."
+                f"The model's held-out RMSE is {rmse:.4f}, against {baseline:.4f} from biases alone. {advice}"
+            )
+    if training["model"] == "implicit" and metrics:
+        ndcg, baseline = metrics["ndcg"], metrics["ndcg_most_liked"]
+        if ndcg < baseline / 2 and baseline * training["judged"]["users"] >= _FEWEST_TO_JUDGE / 4:
+            raise ModelError(
+                f"The lists' NDCG is {ndcg:.4f}, against {baseline:.4f} from the most chosen items. {advice}"
             )
 
 
-def table(scores: Scores, probe: bool) -> tuple[list[tuple[str, str, str]], list[str]]:
-    """Rows of name, RMSE and MAE, and the remarks that go under them."""
+def sheets(scores: Scores, training: Mapping[str, Any]) -> list[Sheet]:
     if not scores.metrics:
-        return [], ["No user has rated two items, so nothing could be held out and there is no score."]
+        return [Sheet([], ["No user has rated two items, so nothing could be held out and there is no score."])]
+    ratings = [_of_ratings(scores, training["probe"])] if "rmse" in scores.metrics else []
+    return ratings + ([_of_lists(scores.metrics, training)] if "ndcg" in scores.metrics else [])
+
+
+def _of_ratings(scores: Scores, probe: bool) -> Sheet:
     metrics, counts = scores.metrics, scores.counts
     rows = [(name, f"{metrics[f'rmse{key}']:.4f}", f"{metrics[f'mae{key}']:.4f}") for key, name in PREDICTORS.items()]
     remarks = [f"{counts['scored']:,} held-out ratings were scored."]
+    if "interval_coverage" in metrics:
+        remarks.append(f"{metrics['interval_coverage']:.1%} of them were inside their 80% intervals.")
     if counts["unknown"]:
         remarks.append(f"{counts['unknown']:,} pairs have a user or an item with no training rating.")
     if unscored := counts["held_out"] - counts["scored"]:
@@ -75,4 +105,16 @@ def table(scores: Scores, probe: bool) -> tuple[list[tuple[str, str, str]], list
         remarks.append("Cinematch's figure is from the contest's test set, after training on all of Netflix's data.")
         if counts["scored"] != PROBE_PAIRS:
             remarks.append(f"These are not the {PROBE_PAIRS:,} pairs of the real probe, so the two do not compare.")
-    return rows, remarks
+    return Sheet([("Ratings", "RMSE", "MAE"), *rows], remarks)
+
+
+def _of_lists(metrics: Mapping[str, float], training: Mapping[str, Any]) -> Sheet:
+    rows = [
+        (name, f"{metrics[f'ndcg{key}']:.4f}", f"{metrics[f'recall{key}']:.4f}", f"{metrics[f'coverage{key}']:.1%}")
+        for key, name in LISTS.items()
+    ]
+    users, stride, liked = (training["judged"][name] for name in ("users", "stride", "liked"))
+    hit = "a held-out item" if liked is None else f"a held-out rating of {math.ceil(liked * 1000) / 1000:g} or more"
+    sample = f", from one user in {stride:,}" if stride > 1 else ""
+    remark = f"Every unseen item was ranked for the {users:,} users with {hit}{sample}."
+    return Sheet([(f"Lists of {LENGTH}", "NDCG", "Recall", "Coverage"), *rows], [remark])

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from pyspark import SparkContext
 
 from foretell import tables, tasks
-from foretell.ratings import factors, ids
+from foretell.ratings import drift, ids, terms
 from foretell.ratings.catalogue import Catalogue
 from foretell.ratings.factors import Side
-from foretell.ratings.model import Factors, Model
-from foretell.ratings.ranking import Excluded
+from foretell.ratings.model import Model, from_columns
 from foretell.ratings.recommender import People, Recommender
+from foretell.ratings.rows import Rows
 from foretell.ratings.settings import RatingsSettings
 from foretell.tables import Table
 
@@ -30,22 +30,29 @@ class Stored:
 
     model: Model
     items: Path
+    allowed: NDArray[np.bool_] | None = None  # of the model's items
 
     def open(self) -> tuple[Recommender, Catalogue]:
         items = self.model.load(Side.ITEM)
         catalogue = Catalogue(tables.read(self.items), items.ids)
-        return Recommender(self.model.terms, items, catalogue.titles), catalogue
+        offered = (items.counts > 0) & (True if self.allowed is None else self.allowed)
+        return Recommender(self.model.terms, items, catalogue.titles, offered), catalogue
 
     def people(self, rows: pa.RecordBatch) -> People:
         """From rows of the model's table of users."""
-        users = Factors.from_columns(Side.USER, rows, self.model.terms.rank)
-        return People(
-            users.ids, users.matrix, Excluded(rows["rated"].offsets.to_numpy(), rows["rated"].values.to_numpy())
-        )
+        users = from_columns(Side.USER, rows, self.model.terms)
+        bounds = np.r_[0, np.cumsum(rows["rated"].value_lengths(), dtype=np.int64)]
+        rated = Rows(bounds[:-1], bounds[1:], np.array(rows["rated"].flatten()), np.array(rows["ratings"].flatten()))
+        return People(users, rated, rated._replace(ends=rated.starts + users.counts))
 
 
 def recommend(
-    context: SparkContext, stored: Stored, wanted: pa.Array | None, settings: RatingsSettings, table: Table
+    context: SparkContext,
+    stored: Stored,
+    wanted: pa.Array | None,
+    settings: RatingsSettings,
+    reasons: int,
+    table: Table,
 ) -> int:
     def write(part: Path) -> int:
         recommender, rows = stored.open()[0], 0
@@ -53,7 +60,7 @@ def recommend(
             if wanted is not None:
                 batch = batch.filter(ids.positions(batch["user"], wanted) >= 0)
             if len(batch):
-                columns = recommender.recommend(stored.people(batch), settings.top, settings.alignment)
+                columns = recommender.recommend(stored.people(batch), settings.top, settings.alignment, reasons)
                 columns["user"] = columns["user"].cast((batch["user"] if wanted is None else wanted).type)
                 rows += table.write(f"{part.stem.removeprefix('part-')}-{number:04}", columns)
         return rows
@@ -86,11 +93,8 @@ def _predict(model: Model, table: Table, parts: Sequence[Path]) -> tuple[int, in
     for part in parts:
         pairs = tables.read([part])
         user, item = (ids.positions(pairs[own.side.column].combine_chunks(), own.ids) for own in (users, items))
-        columns = {name: pairs[name] for name in ("user", "item", "rating")} | {
-            "prediction": model.terms.clip(factors.predict(model.terms.mean, users.matrix, user, items.matrix, item)),
-            "known": (users.counts[user] > 0) & (items.counts[item] > 0),
-            "baseline": pa.nulls(len(pairs)),
-        }
+        columns = terms.predict(model.terms, users, user, items, item, drift.minutes(pairs["time"].to_numpy()))
+        columns |= {name: pairs[name] for name in ("user", "item", "rating")} | {"baseline": pa.nulls(len(pairs))}
         rows += table.write(part.stem.removeprefix("part-"), columns)
         known += int(columns["known"].sum())
     return rows, known

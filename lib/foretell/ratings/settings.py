@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, Field, ValidationInfo, field_validator
 
+ModelName = Literal["als", "bayes", "implicit"]
 ROLES = ("user", "item", "rating", "time")
 Weight = Annotated[float, Field(ge=0, le=1e9)]
 
@@ -25,17 +26,30 @@ class RatingsSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fals
         default=0.01, ge=0, le=1, description="the share of an input's rows that may be rejected (default: 0.01)"
     )
 
-    model: Literal["als"] = Field(default="als", description="als")
-    rank: int = Field(default=50, ge=0, le=1000, description="the length of the vectors, 0 to 1000 (default: 50)")
-    sweeps: int | None = Field(
-        default=None, ge=1, description="how many sweeps to run (default: until the objective settles)"
-    )
     reg: Weight | Literal["auto"] = Field(
         default="auto", description="the penalty for each rating of a row, as MLlib's regParam, or auto (the default)"
     )
     reg_base: Weight | None = Field(
         default=None,
         description="the constant part of each row's penalty (default: 0, or tuned when ratings.reg is auto)",
+    )
+    model: ModelName | None = Field(
+        default=None, description="bayes, als or implicit (default: bayes; als with a penalty; implicit for clicks)"
+    )
+    rank: int | None = Field(
+        default=None, ge=0, le=1000, description="the length of the vectors, 0 to 1000 (default: 50; implicit 128)"
+    )
+    choice_rank: int | None = Field(
+        default=None,
+        ge=0,
+        le=1000,
+        description="the length of the vectors that order lists (default: 128; 0 for als with a number as ratings.reg)",
+    )
+    confidence: float | None = Field(
+        default=None, gt=0, le=1e6, description="the extra weight of a pair that occurred, in lists (default: tuned)"
+    )
+    sweeps: int | None = Field(
+        default=None, ge=1, description="how many sweeps to run (default: by the size of the data, or until settled)"
     )
     holdout: float = Field(
         default=0.1,
@@ -57,9 +71,35 @@ class RatingsSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fals
     alignment: float | None = Field(
         default=None, ge=0, le=1, description="w, from 0 to 1: order lists by (1 - w) × item bias + w × alignment"
     )
+    reasons: int | None = Field(
+        default=None,
+        ge=0,
+        le=100,
+        description="rated titles named for each recommendation (default: 3 for some users, 0 for all)",
+    )
     report_user: str | None = Field(
         default=None, description="the person whom the report shows (default: a typical one)"
     )
+
+    @property
+    def penalised(self) -> bool:
+        return self.reg != "auto" or self.reg_base is not None
+
+    @property
+    def length(self) -> int:
+        """Of the vectors that predict ratings."""
+        return 50 if self.rank is None else self.rank
+
+    def choice_length(self, model: ModelName) -> int:
+        if model == "implicit":
+            return self.rank or self.choice_rank or 128
+        return 128 * (self.reg == "auto") if self.choice_rank is None else self.choice_rank
+
+    def tunes(self, model: ModelName) -> bool:
+        """Whether anything is chosen on validation rows."""
+        if model == "implicit":
+            return self.reg == "auto" or not self.confidence
+        return self.reg == "auto" or self.choice_length(model) > 0
 
     def reading_like(self, earlier: Mapping[str, Any]) -> "RatingsSettings":
         """These settings, with an earlier step's answers on how to read the files wherever these have none."""
@@ -78,6 +118,13 @@ class RatingsSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fals
         if len(set(named)) < len(named) or not {"user", "item"} <= set(named) <= set(ROLES):
             raise ValueError("it must name user and item, may name rating, time and skip, and can repeat only skip")
         return columns
+
+    @field_validator("model")
+    @classmethod
+    def _learn_no_penalty(cls, model: ModelName | None, info: ValidationInfo) -> ModelName | None:
+        if model == "bayes" and (info.data.get("reg", "auto") != "auto" or info.data.get("reg_base") is not None):
+            raise ValueError("it learns its own priors, so leave ratings.reg and ratings.reg_base unset")
+        return model
 
     @field_validator("scale")
     @classmethod

@@ -1,7 +1,8 @@
 """The steps of the ratings job: read, call, validate, publish."""
 
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,8 @@ import pyarrow as pa
 
 from foretell import console, storage, tables
 from foretell.errors import UsageError
-from foretell.ratings import census, ids, newcomers, scores, serving, training
-from foretell.ratings.factors import Side, vectors
+from foretell.ratings import census, ids, layout, newcomers, scores, serving, shelves, training
+from foretell.ratings.factors import Side
 from foretell.ratings.intake import Intake
 from foretell.ratings.model import Model
 from foretell.ratings.serving import Stored
@@ -19,16 +20,20 @@ from foretell.run import Draft, Run
 from foretell.store import Publication
 
 _SHOWN = 10  # rows of a list on the console
+_REASONS = 3
+
+Limits = Mapping[str, Sequence[Path]]  # the files of --allow and --deny
 
 
 def execute(run: Run, arguments: Namespace) -> None:
     test = storage.list_files(arguments.test or [])
     titles, new_ratings = _one_file(arguments.titles), _one_file(arguments.new_ratings)
-    own = [file.resolve() for file in (arguments.config, arguments.summary) if file]
+    limits = {"allow": _one_file(arguments.allow), "deny": _one_file(arguments.deny)}
+    own = [file.resolve() for file in (arguments.config, arguments.summary, *limits["allow"], *limits["deny"]) if file]
     files = storage.list_files(arguments.input or [], without=[*test, *titles, run.store.root, *own])
     match arguments.step:
         case "run":
-            run_all(run, files, titles, test)
+            run_all(run, files, titles, test, limits)
         case "ingest":
             ingest(run, files, titles, test)
         case "train":
@@ -36,13 +41,13 @@ def execute(run: Run, arguments: Namespace) -> None:
         case "evaluate":
             evaluate(run, _latest_model(run))
         case "recommend":
-            recommend(run, _latest_model(run), titles, arguments.users or [], new_ratings)
+            recommend(run, _latest_model(run), titles, arguments.users or [], new_ratings, limits)
         case "report":
             report(run, _latest_model(run), titles)
         case "predict":
             predict(run, _latest_model(run), files)
         case "similar":
-            similar(run, _latest_model(run), titles, arguments.items or [])
+            similar(run, _latest_model(run), titles, arguments.items or [], limits)
 
 
 def _one_file(uri: str | None) -> list[Path]:
@@ -63,16 +68,22 @@ def _reading_like_ingest(run: Run, trained: Publication) -> RatingsSettings:
     return run.settings.ratings.reading_like(run.store.upstream(trained).manifest.settings)
 
 
-def run_all(run: Run, files: Sequence[Path], titles: Sequence[Path], test: Sequence[Path]) -> None:
+def run_all(
+    run: Run, files: Sequence[Path], titles: Sequence[Path], test: Sequence[Path], limits: Limits | None = None
+) -> None:
     trained = train(run, ingest(run, files, titles, test))
     evaluate(run, trained)
-    recommend(run, trained)
+    recommend(run, trained, limits=limits)
     report(run, trained)
 
 
 def ingest(run: Run, files: Sequence[Path], titles: Sequence[Path] = (), test: Sequence[Path] = ()) -> Publication:
     def work(draft: Draft) -> None:
-        intake = Intake(draft, run.settings.ratings)
+        settings = run.settings.ratings
+        counted = settings.model == "implicit" or (
+            not settings.model and all(layout.holds_counts(file, settings.columns) for file in files)
+        )
+        intake = Intake(draft, settings, counted)
         named = intake.titles(titles[0]) if titles else None
         users, items = intake.ratings(files, named["item"].combine_chunks() if named else None)
         if test:
@@ -81,7 +92,8 @@ def ingest(run: Run, files: Sequence[Path], titles: Sequence[Path] = (), test: S
         intake.gate.close()
         draft.counts |= {"users": len(users.ids), "items": len(items.ids)}
         low, high = draft.details["scale"]
-        console.say(f"  {len(users.ids):,} users and {len(items.ids):,} items, rated {low:g} to {high:g}")
+        values = f"with no ratings: plays or clicks, up to {high:g} a row" if counted else f"rated {low:g} to {high:g}"
+        console.say(f"  {len(users.ids):,} users and {len(items.ids):,} items, {values}")
 
     return run.step("ratings/ingest", work, inputs={"input": files, "titles": titles, "test": test})
 
@@ -93,12 +105,14 @@ def train(run: Run, data: Publication, test: Sequence[Path] = ()) -> Publication
         if test and held_out:
             raise UsageError("The latest ingest has its own --test. Leave it out here, or ingest again.")
         if test:
-            intake = Intake(draft, run.settings.ratings.reading_like(data.manifest.settings))
+            intake = Intake(
+                draft, run.settings.ratings.reading_like(data.manifest.settings), data.manifest.details["counted"]
+            )
             users, items = census.take(draft.spark.sparkContext, data["ratings"])
             intake.test(test, dict(data.manifest.details["histogram"]), users.ids, items.ids)
             intake.gate.close()
             held_out = draft.folder / "test"
-        training.train(draft, data["ratings"], held_out, run.settings.ratings)
+        training.train(draft, data["ratings"], held_out, data.manifest.details, run.settings.ratings)
 
     return run.step("ratings/train", work, data, {"test": test})
 
@@ -107,19 +121,15 @@ def evaluate(run: Run, trained: Publication) -> Publication:
     details = trained.manifest.details
 
     def work(draft: Draft) -> None:
-        found = scores.of(draft.spark.sparkContext, trained["predictions"], details["mean"])
+        found = scores.of(draft.spark.sparkContext, trained["predictions"], details)
         draft.counts |= found.counts
         draft.metrics |= found.metrics | ({"rmse_cinematch": scores.CINEMATCH_RMSE} if details["probe"] else {})
 
     evaluation = run.step("ratings/evaluate", work, trained)
     run.summary.outputs["predictions"] = str(trained["predictions"])
-    rows, remarks = scores.table(
-        scores.Scores(evaluation.manifest.counts, evaluation.manifest.metrics), details["probe"]
-    )
-    for name, rmse, mae in [("", "RMSE", "MAE"), *rows] if rows else []:
-        console.say(f"  {name:22}{rmse:>8}{mae:>8}")
-    for remark in remarks:
-        console.say(f"  {remark}")
+    for rows, remarks in scores.sheets(scores.Scores(evaluation.manifest.counts, evaluation.manifest.metrics), details):
+        for line in [f"{name:22}" + "".join(f"{cell:>10}" for cell in cells) for name, *cells in rows] + remarks:
+            console.say(f"  {line}")
     return evaluation
 
 
@@ -129,29 +139,37 @@ def recommend(
     titles: Sequence[Path] = (),
     users: Sequence[str] = (),
     new_ratings: Sequence[Path] = (),
+    limits: Limits | None = None,
 ) -> Publication:
     settings = _reading_like_ingest(run, trained)
     if users and new_ratings:
         raise UsageError("Give --users or --new-ratings, not both.")
+    if settings.alignment is not None and trained.manifest.details["model"] == "implicit":
+        raise UsageError("ratings.alignment weighs the terms of a rating, and the implicit model has none.")
+    partial = bool(users or new_ratings)
+    reasons = _REASONS * partial if settings.reasons is None else settings.reasons
 
     def work(draft: Draft) -> None:
         intake = Intake(draft, settings)
-        stored = _stored(run, trained, intake, titles)
+        stored = _stored(run, trained, intake, titles, limits)
         recommender, catalogue = stored.open()
+        if not recommender.terms.choices and settings.alignment is None:
+            console.say("  lists are by predicted rating, which favours obscure items: see ratings.choice_rank")
         table, rows = draft.table("recommendations"), 0
         if new_ratings:
             others = newcomers.fold_in(new_ratings[0], recommender, catalogue, settings, intake.gate)
         else:
             known = stored.model.ids(Side.USER)
             wanted = ids.like(pa.array(users, pa.string()).unique(), known)
-            rows = serving.recommend(draft.spark.sparkContext, stored, wanted if users else None, settings, table)
-            others = recommender.strangers(wanted.filter(ids.positions(wanted, known) < 0))
-            for user in others.ids.to_pylist():
-                console.say(f"  the model does not know {user}, who gets the items with the highest bias")
-        if len(others.ids):
-            rows += table.write(
-                "others", recommender.recommend(others, settings.top, settings.alignment if new_ratings else None)
+            rows = serving.recommend(
+                draft.spark.sparkContext, stored, wanted if users else None, settings, reasons, table
             )
+            others = recommender.strangers(wanted.filter(ids.positions(wanted, known) < 0))
+            for user in others.factors.ids.to_pylist():
+                console.say(f"  the model does not know {user}, who gets the `popular` list")
+        if len(others.factors.ids):
+            alignment = settings.alignment if new_ratings else None
+            rows += table.write("others", recommender.recommend(others, settings.top, alignment, reasons))
         low, high = stored.model.terms.scale
         draft.accept(table, rows, top=settings.top, low=low, high=high)
         popular = draft.table("popular")
@@ -159,32 +177,32 @@ def recommend(
         intake.gate.close()
         draft.counts["recommendations"] = rows
 
-    inputs, partial = {"titles": titles, "new": new_ratings}, bool(users or new_ratings)
+    inputs = {"titles": titles, "new": new_ratings, **_given(limits)}
     lists = run.step("ratings/recommend", work, trained, inputs, users, variant="-some" * partial)
     if partial:
-        _show(lists["recommendations"], "user", "item", "prediction")
+        _show(lists["recommendations"], "user", "item")
     console.say(f"  {lists.manifest.counts['recommendations']:,} recommendations: {lists['recommendations']}")
     return lists
 
 
-def similar(run: Run, trained: Publication, titles: Sequence[Path], names: Sequence[str]) -> Publication:
+def similar(
+    run: Run, trained: Publication, titles: Sequence[Path], names: Sequence[str], limits: Limits | None = None
+) -> Publication:
     top = run.settings.ratings.top
 
     def work(draft: Draft) -> None:
         intake = Intake(draft, run.settings.ratings)
-        stored = _stored(run, trained, intake, titles)
+        stored = _stored(run, trained, intake, titles, limits)
         recommender, catalogue = stored.open()
-        if not stored.model.terms.rank:
+        directions = recommender.directions()
+        if not directions.shape[1]:
             raise UsageError("A model of rank 0 has no vectors to compare. Train with ratings.rank above 0.")
         chosen = []
         for name in names:
             index = catalogue.find(name)
             if isinstance(index, str):
                 raise UsageError(f"--items {name}: {index}.")
-            if (
-                index >= catalogue.modelled
-                or not vectors(recommender.items.matrix, recommender.terms.rank)[index].any()
-            ):
+            if index >= catalogue.modelled or not directions[index].any():
                 raise UsageError(f"The model has learned nothing of {catalogue.label(index)} to compare it by.")
             chosen.append(index)
         table = draft.table("similar")
@@ -192,9 +210,11 @@ def similar(run: Run, trained: Publication, titles: Sequence[Path], names: Seque
         draft.accept(table, serving.similar(draft.spark.sparkContext, stored, indexes, top, table), top=top)
         intake.gate.close()
 
-    lists = run.step("ratings/similar", work, trained, {"titles": titles}, names, variant="-some" * bool(names))
+    lists = run.step(
+        "ratings/similar", work, trained, {"titles": titles, **_given(limits)}, names, variant="-some" * bool(names)
+    )
     if names:
-        _show(lists["similar"], "item", "neighbour", "score")
+        _show(lists["similar"], "item", "neighbour")
     console.say(f"  neighbours: {lists['similar']}")
     return lists
 
@@ -205,7 +225,7 @@ def predict(run: Run, trained: Publication, files: Sequence[Path]) -> Publicatio
         model, table = Model.open(trained.folder), draft.table("predictions")
         pairs = intake.pairs(files, *map(model.ids, Side))
         rows, known = serving.predict(draft.spark.sparkContext, model, pairs, table)
-        draft.accept(table, rows, low=model.terms.scale[0], high=model.terms.scale[1])
+        draft.accept(table, rows, low=model.terms.limits[0], high=model.terms.limits[1])
         intake.gate.close()
         draft.counts["unknown"] = rows - known
 
@@ -231,17 +251,30 @@ def report(run: Run, trained: Publication, titles: Sequence[Path] = ()) -> Publi
     return page
 
 
-def _stored(run: Run, trained: Publication, intake: Intake, titles: Sequence[Path]) -> Stored:
+def _stored(
+    run: Run, trained: Publication, intake: Intake, titles: Sequence[Path], limits: Limits | None = None
+) -> Stored:
     """The model, with the titles that were ingested with its ratings unless others are given."""
     model = Model.open(trained.folder)
-    if titles:
-        return Stored(model, intake.items(intake.titles(titles[0]), model.ids(Side.ITEM)))
-    return Stored(model, run.store.upstream(trained)["items"])
+    items = intake.items(intake.titles(titles[0]), model.ids(Side.ITEM)) if titles else None
+    stored = Stored(model, items or run.store.upstream(trained)["items"])
+    for role, (file,) in _given(limits).items():
+        recommender, catalogue = stored.open()
+        named = shelves.read(file, role, catalogue, intake.gate)
+        stored = replace(stored, allowed=recommender.offered & (named if role == "allow" else ~named))
+    return stored
 
 
-def _show(folder: Path, owner: str, item: str, value: str) -> None:
+def _given(limits: Limits | None) -> Limits:
+    return {role: files for role, files in (limits or {}).items() if files}
+
+
+def _show(folder: Path, owner: str, item: str) -> None:
     lists = tables.read(folder)
     for row in lists.filter(lists["rank"].to_numpy() <= _SHOWN)[: 3 * _SHOWN].to_pylist():
         if row["rank"] == 1:
             console.say(f"  {owner} {row[owner]}")
-        console.say(f"  {row['rank']:4}  {row[value]:5.2f}  {row['title'] or row[item]}")
+        value = row["score"] if row.get("prediction") is None else row["prediction"]
+        console.say(f"  {row['rank']:4}  {value:5.2f}  {row['title'] or row[item]}")
+        if row.get("because"):
+            console.say(f"{'':17}because of {'; '.join(row['because'])}")

@@ -14,7 +14,7 @@ from foretell import fields, lines
 from foretell.errors import InputError
 from foretell.ratings import ids, layout
 
-_NAMES = {
+NAMES = {
     "item": layout.NAMES["item"].removesuffix(" title movietitle") + " id",
     "title": "title movietitle booktitle itemtitle name moviename itemname productname",
     "year": "year releaseyear yearofrelease yearofpublication released",
@@ -27,7 +27,7 @@ YEAR_IN_TITLE = re.compile(r"\s*\((1[89]\d\d|2[01]\d\d)(?:[-–]\d*)?\)\s*$")
 
 def read(path: Path) -> tuple[pa.Table, dict[str, list[Any]]]:
     """The items, and the rejects as columns."""
-    everything, separator = _rows(path)
+    everything, separator = rows_of(path)
     places, numbered = _places(path, everything)
     last = max(places.values())
     width = Counter(len(row) for _, _, row in numbered).most_common(1)[0][0] if numbered else 0
@@ -63,7 +63,7 @@ def read(path: Path) -> tuple[pa.Table, dict[str, list[Any]]]:
 _Row = tuple[int, str, list[str]]  # line number, text, and fields with no padding on the right
 
 
-def _rows(path: Path) -> tuple[list[_Row], str]:
+def rows_of(path: Path) -> tuple[list[_Row], str]:
     if lines.is_parquet(path):
         with lines.reading(path):
             table = pq.read_table(path)
@@ -96,10 +96,10 @@ def _records(text: Sequence[str]) -> Iterator[tuple[int, str]]:
 def _places(path: Path, rows: Sequence[_Row]) -> tuple[dict[str, int], Sequence[_Row]]:
     """The column of each role, and the rows below the header."""
     for index, (_, _, row) in enumerate(rows[:30]):
-        if {"item", "title"} <= (places := fields.find_columns(row, _NAMES)).keys():
+        if {"item", "title"} <= (places := fields.find_columns(row, NAMES)).keys():
             return places, rows[index + 1 :]
     sample = [row for _, _, row in rows[:200]]
-    if sample and fields.find_columns(sample[0][:1], _NAMES):
+    if sample and fields.find_columns(sample[0][:1], NAMES):
         raise InputError(f"{path} has the columns {rows[0][1][:200]}. It needs an id, and one named title or name.")
     if 2 * sum(len(row) < 2 for row in sample) > len(sample):
         raise InputError(f"{path} is not a table of ids and titles. Line {rows[0][0]}: {rows[0][1][:120]}")

@@ -1,0 +1,114 @@
+"""The implicit-feedback objective: what people chose, out of everything that they could have.
+
+    Σ_all pairs (1 + w) (p - x_u·y_m)²  +  Σ_users, items (base + each × n) |vector|²
+
+A pair that did not occur has w = p = 0. A rated one has w = confidence and p = 1, however it was rated. A pair with
+plays or clicks that total c has w = confidence × log₂(1 + c / mean). For lists, users are solved once more with a p
+that falls with the rating, so that a title which someone disliked does not draw others like it.
+
+The sum over all pairs adds xᵀ(YᵀY)x to each row's objective. On the axes of YᵀY that is one more penalty for each
+coordinate, so the half-step needs to visit only the pairs that occurred.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foretell.ratings import factors, half_step
+from foretell.ratings.factors import Side
+from foretell.ratings.half_step import Loss, Solver, Values, kernel
+from foretell.ratings.rows import Rows
+from foretell.ratings.simd import Matrix, aligned_zeros
+
+_LIKED = 0.5  # the least p of a reason
+_WORTH_NAMING = 0.1  # of the strongest reason
+
+
+@dataclass(frozen=True)
+class Choices:
+    rank: int
+    confidence: float
+    base: float
+    each: float
+    mean: float  # of the ratings, or of the counts
+    spread: float
+    counted: bool  # the input has plays or clicks, not ratings
+    graded: bool = False  # p falls with the rating
+
+    def start(self, side: Side, keys: NDArray[np.uint64]) -> Matrix:
+        matrix = aligned_zeros(len(keys), self.rank)
+        if side is Side.ITEM:
+            factors.randomise(matrix[:, : self.rank], keys, 0.2 / self.rank**0.5)
+        return matrix
+
+    def against(self, side: Side, fixed: Matrix) -> Solver:
+        sizes, directions = np.linalg.eigh((fixed.T @ fixed)[: self.rank, : self.rank].astype(np.float64))
+        axes = np.eye(fixed.shape[1], dtype=np.float32)
+        axes[: self.rank, : self.rank] = directions
+        return partial(self._solve, np.matmul(fixed, axes, out=aligned_zeros(*fixed.shape)), axes, sizes.clip(0))
+
+    def _solve(
+        self, fixed: Matrix, axes: Matrix, sizes: NDArray[np.float64], rows: Rows, own: Matrix, steps: int | None
+    ) -> Loss:
+        weight, preference = self.weigh(rows)
+        # (1 + w)(p - s)² - s² is w (t - s)² - t p, with this target t.
+        target = np.divide(preference * (1 + weight), weight, out=np.zeros_like(weight), where=weight > 0)
+        turned, free = own @ axes, np.arange(self.rank)
+        loss = half_step.solve(
+            rows._replace(rating=target), turned, fixed, free, sizes + self.base, self.each, steps, weight=weight
+        )
+        np.matmul(turned, axes.T, out=own)
+        paid = float((self.base + self.each * rows.counts) @ np.einsum("ij,ij->i", own, own))
+        return Loss(sum(loss) - paid - float((target * preference).sum(dtype=np.float64)), paid)
+
+    def weigh(self, rows: Rows) -> tuple[Values, Values]:
+        """w and p. The repeats of a pair are merged into its first rating, and get zero."""
+        total, repeats = _merge_repeats(*rows)
+        occurred = np.minimum(repeats, 1)
+        if self.counted:
+            return self.confidence * np.log2(1 + total.clip(0) / (abs(self.mean) or 1)), occurred * (total > 0)
+        if not self.graded:
+            return self.confidence * occurred, occurred
+        above = (total / np.maximum(repeats, 1) - self.mean) / (self.spread or 1)
+        return self.confidence * occurred, occurred * (1 + np.tanh(above + 1)) / 2
+
+    def reasons(self, rows: Rows, items: Matrix, person: NDArray[np.int64], item: NDArray[np.int64], most: int) -> Rows:
+        """For each pair (person, item), in order of person: the liked items that add most to its x·y, and how much.
+
+        x is linear in the person's p, so x·y splits exactly into one term for each item that they chose.
+        """
+        vectors = items[:, : self.rank]
+        gram, (weight, preference) = vectors.T @ vectors, self.weigh(rows)
+        found, shares = np.zeros((len(item), most), np.int32), np.zeros((len(item), most), np.float32)
+        for row, first, length in zip(*np.unique(person, return_index=True, return_counts=True), strict=True):
+            own, listed = slice(rows.starts[row], rows.ends[row]), slice(first, first + length)
+            chosen = vectors[rows.other[own]]
+            ridge = self.base + self.each * len(chosen) + 1e-6
+            system = gram + chosen.T * weight[own] @ chosen + ridge * np.eye(self.rank, dtype=np.float32)
+            terms = (chosen @ np.linalg.solve(system, vectors[item[listed]].T)).T * (
+                (1 + weight[own]) * preference[own]
+            )
+            terms[:, preference[own] < _LIKED] = 0
+            terms[terms < _WORTH_NAMING * terms.max(axis=1, keepdims=True, initial=0)] = 0
+            best = np.argsort(-terms, kind="stable")[:, :most]
+            found[listed, : best.shape[1]] = rows.other[own][best]
+            shares[listed, : best.shape[1]] = np.take_along_axis(terms, best, axis=1)
+        starts = np.arange(len(item)) * most
+        return Rows(starts, starts + (shares > 0).sum(axis=1), found.ravel(), shares.ravel())
+
+
+@kernel
+def _merge_repeats(
+    starts: NDArray[np.int64], ends: NDArray[np.int64], other: NDArray[np.int32], rating: Values
+) -> tuple[Values, Values]:
+    """At the first rating of each pair, their total and their number. A pair's ratings are next to each other."""
+    total, repeats = np.zeros_like(rating), np.zeros_like(rating)
+    for row in range(len(starts)):
+        first = starts[row]
+        for at in range(starts[row], ends[row]):
+            first = first if other[at] == other[first] else at
+            total[first] += rating[at]
+            repeats[first] += 1
+    return total, repeats
