@@ -1,7 +1,16 @@
 import numpy as np
 import pytest
+from scipy.special import expit
+from sklearn.metrics import ndcg_score
 
 from foretell.ratings import ranking
+from foretell.ratings.relevance import Relevance
+from foretell.ratings.rows import Rows
+
+
+def rows_of(marked):
+    ends = marked.sum(axis=1).cumsum()
+    return Rows(ends - marked.sum(axis=1), ends, marked.nonzero()[1].astype(np.int32), np.empty(0, np.float32))
 
 
 @pytest.mark.parametrize("length", [1, 7, 100])
@@ -11,7 +20,7 @@ def test_lists_equal_a_full_sort(length, monkeypatch):
     queries, items = (random.integers(-3, 4, (count, 4)).astype(np.float32) for count in (70, 40))  # many ties
     eligible, rated = random.random(40) < 0.8, random.random((70, 40)) < 0.3
     rated[5] = True
-    excluded = ranking.Excluded(np.append(0, rated.sum(axis=1).cumsum()), rated.nonzero()[1])
+    excluded = rows_of(rated)
     expected = [
         (query, rank, item, scores[item])
         for query, scores in enumerate(queries @ items.T)
@@ -19,3 +28,25 @@ def test_lists_equal_a_full_sort(length, monkeypatch):
         if rank <= length
     ]
     assert list(zip(*ranking.top(queries, items, eligible, excluded, length), strict=True)) == expected
+
+
+def test_liking_gives_the_order_of_the_full_product(monkeypatch):
+    monkeypatch.setattr(ranking, "_SCORES_AT_ONCE", 1)
+    random = np.random.default_rng(1)
+    queries, items, people, tastes = (random.normal(size=(count, 4)).astype(np.float32) for count in (70, 40, 70, 40))
+    chosen, liking = queries @ items.T, ranking.Liking(people, tastes, 0.5, 0.7)
+    scores = np.where(chosen > 0, chosen * expit(people @ tastes.T / 0.5) ** 0.7, chosen)
+    lists = ranking.top(queries, items, np.ones(40, bool), rows_of(np.zeros((70, 40), bool)), 25, liking)
+    np.testing.assert_array_equal(lists.item.reshape(70, 25), np.argsort(-scores)[:, :25])
+
+
+def test_ndcg_recall_and_coverage_equal_scikit_learns_and_a_count():
+    random = np.random.default_rng(2)
+    scores, liked = random.normal(size=(12, 200)).astype(np.float32), random.random((12, 200)) < np.c_[1:13] / 60
+    liked[:, 0] = True
+    lists = ranking.top(np.eye(12, dtype=np.float32), scores.T, np.ones(200, bool), rows_of(liked & False), 10)
+    best = np.argsort(-scores)[:, :10]
+    recall = (np.take_along_axis(liked, best, axis=1).sum(axis=1) / liked.sum(axis=1)).mean()
+    found = Relevance.of(lists, *np.tile(liked.nonzero(), 2)).metrics(200)  # a repeated pair is one hit
+    expected = {"ndcg": ndcg_score(liked, scores, k=10), "recall": recall, "coverage": len(np.unique(best)) / 200}
+    assert found == pytest.approx(expected) and recall > 0

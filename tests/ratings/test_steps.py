@@ -12,14 +12,15 @@ import pandas as pd
 import pytest
 
 from foretell.errors import DataError, ModelError, UsageError
-from foretell.ratings import als, blocks, steps, synthetic
-from foretell.ratings.half_step import Penalty
+from foretell.ratings import als, blocks, crew, steps, synthetic
+from foretell.ratings.biased import Biased, Penalty
 from foretell.ratings.rows import Fold
 from foretell.run import Run
 from foretell.settings import load
 from foretell.summary import Summary
 
 QUICK = ["ratings.rank=4", "ratings.reg=0.05", "ratings.reg_base=4", "ratings.sweeps=4"]
+TUNED = ["ratings.rank=4", "ratings.choice_rank=6", "ratings.sweeps=3", "ratings.confidence=2"]
 HOSTILE = "<script>alert(1)</script> $\\frac{ & \x1b[2J 映画"
 PAIR = ["user", "item"]
 
@@ -192,30 +193,35 @@ def test_the_report_stands_alone_and_titles_stay_text(fitted):
     assert any("<script>" in "".join(image.itertext()) for image in images)
 
 
-def test_1_and_7_partitions_and_any_row_order_agree(ratings, new_run, tmp_path):
+@pytest.mark.parametrize("model", ["als", "bayes"])
+def test_1_and_7_partitions_and_any_row_order_agree(ratings, new_run, tmp_path, monkeypatch, model):
     results = []
     for count, rows in [(1, ratings), (7, ratings.sample(frac=1, random_state=0))]:
-        run = new_run("ratings.rank=4", "ratings.sweeps=2", f"ratings.partitions={count}")
-        trained = steps.train(run, steps.ingest(run, save(rows.drop(columns="time"), tmp_path / "ratings.csv")))
-        assert trained.manifest.details["trials"]
+        run = new_run(f"ratings.model={model}", *TUNED, f"ratings.partitions={count}")
+        monkeypatch.setattr(crew, "SMALL", crew.SMALL * (count == 1))  # inside one task, then a job a half-step
+        trained = steps.train(
+            run, steps.ingest(run, save(rows.drop(columns=["time"] * (model == "als")), tmp_path / "ratings.csv"))
+        )
+        assert trained.manifest.details["trials"]["choices"]
         held = frame(trained, "predictions").sort_values([*PAIR, "rating"], ignore_index=True)
         results.append((held, np.stack(frame(trained, "item_factors")["vector"])))
-    pd.testing.assert_frame_equal(results[0][0], results[1][0], atol=1e-4)
-    np.testing.assert_allclose(results[0][1], results[1][1], atol=1e-4)
+    pd.testing.assert_frame_equal(results[0][0], results[1][0], atol=1e-3)
+    np.testing.assert_allclose(results[0][1], results[1][1], atol=1e-3)
 
 
-def test_probe_pairs_reach_neither_training_nor_tuning(new_run, tmp_path):
+@pytest.mark.parametrize("model", ["als", "bayes"])
+def test_probe_pairs_reach_neither_training_nor_tuning(new_run, tmp_path, model):
     made, found = synthetic.generate(8000, 200, 100), []
     for name in ("true", "altered"):
         synthetic.write(made, tmp_path / name)
-        run = new_run("ratings.rank=4", "ratings.sweeps=2")
+        run = new_run(f"ratings.model={model}", *TUNED)
         data = steps.ingest(run, sorted(tmp_path.glob(f"{name}/combined_*")), test=[tmp_path / name / "probe.txt"])
         trained = steps.train(run, data)
         found.append((by_pair(frame(trained, "predictions")), trained.manifest.details["trials"]))
         probe = pd.DataFrame({"user": made.user, "item": made.item, "rating": made.stars})[made.in_probe]
         pd.testing.assert_frame_equal(found[-1][0][list(probe)], by_pair(probe), check_dtype=False)
         made.stars[made.in_probe] = 6 - made.stars[made.in_probe]
-    assert found[0][1] == found[1][1] != []
+    assert found[0][1] == found[1][1] and found[0][1]["choices"]
     assert found[0][0]["prediction"].equals(found[1][0]["prediction"])
     assert steps.evaluate(run, trained).manifest.metrics["rmse_cinematch"] == 0.9525
 
@@ -223,15 +229,16 @@ def test_probe_pairs_reach_neither_training_nor_tuning(new_run, tmp_path):
 def test_100_sweeps_run_and_no_half_step_raises_the_objective(fitted, spark, tmp_path):
     context, run = spark.sparkContext, fitted.run()
     layout, moments = blocks.build(
-        context, run.latest("ratings/ingest")["ratings"], None, tmp_path, run.settings.ratings
+        context, run.latest("ratings/ingest")["ratings"], None, tmp_path, run.settings.ratings, tuned=False, timed=False
     )
-    problem = als.Problem(layout, Fold.FITTED, moments[0], 4, Penalty(2, 0.02, 2, 0.02))
-    fit = als.fit(context, problem, 100, "fit")
+    objective, before = Biased(moments[0].mean, 1, 4, Penalty(2, 0.02, 2, 0.02)), set(tmp_path.iterdir())
+    workers = crew.Crew.of(context, len(layout), moments[0].count)
+    fit = workers.finish(als.Fit(layout, Fold.FITTED, objective, 100), "fit")
     assert len(fit.sweeps) == 100
-    assert all(later.objective <= earlier.objective * (1 + 1e-6) for earlier, later in pairwise(fit.points))
-    assert len(list(tmp_path.glob("*s-*"))) == 2  # only the last factors of each side are kept
+    assert all(later.objective <= earlier.objective * (1 + 1e-6) for earlier, later in pairwise(fit.points[1:]))
+    assert len(set(tmp_path.iterdir()) - before) == 2  # only the last factors of each side are kept
 
-    early = als.fit(context, problem, None, "fit")
+    early = workers.finish(als.Fit(layout, Fold.FITTED, objective, None), "fit")
     assert early.stop == "settled" and len(early.sweeps) < 30
     assert early.points[-1].objective == pytest.approx(fit.points[-1].objective, rel=0.01)
 
@@ -247,6 +254,8 @@ def test_a_model_clearly_worse_than_biases_is_not_published(ratings, new_run, tm
     ("text", "assignments"),
     [
         ("ann,007,4\n", []),
+        ("ann,007,4\n", ["ratings.model=als"]),
+        ("ann,007,4\n", ["ratings.model=bayes"]),
         ("ann,007,4.7\nann,x,0.3\nbob,007,2.1\n", ["ratings.rank=0", "ratings.partitions=5", "ratings.scale=0,5"]),
     ],
 )

@@ -62,7 +62,7 @@ class Fit:
     def matrix(self, side: Side, block: int | None = None) -> Matrix:
         """One block's factors, or the whole side's."""
         if saved := self.saved[side]:
-            return saved.read("matrix", block)
+            return saved.read("matrix", block=block)[0]
         return self.objective.start(side, self.blocks.keys(side, block))
 
     def advance(self, crew: Crew) -> "Fit":

@@ -34,6 +34,7 @@ class Half(NamedTuple):
     """One side's part of the chain."""
 
     given: Saved
+    linked: Saved  # the rest of what is given, which needs the other side's
     drawn: Saved  # the last draw, and the totals of those kept before it
     design: Design
     sums: priors.Sums  # of the last draw
@@ -129,16 +130,27 @@ def start(
     earlier: Chain | None,
 ) -> Chain:
     """A chain on the folds up to `last`. It goes on from where an `earlier` one, on fewer folds, stopped."""
-    spread, givens, halves = _spread(ratings), [blocks.new_saved() for _ in Side], []
-    for side, given in zip(Side, givens, strict=True):
-        drawn, before = blocks.new_saved(), earlier.halves[side] if earlier else None
+    spread, halves = _spread(ratings), []
+    for side in Side:
+        given, drawn, before = blocks.new_saved(), blocks.new_saved(), earlier.halves[side] if earlier else None
         work = partial(_prepare, blocks, last, side, priors.units(rank, spread), choices, before, given, drawn)
         grams, sums = zip(*(each for hand in crew.each(work) for each in hand), strict=True)
         prior = before.prior if before else Prior.start(priors.units(rank, spread))
         variances = before.drift_variances if before else np.full(len(MEMORIES[side]), _START_DRIFT * spread**2)
         design = Design.of(*_add(grams))
-        halves.append(Half(given, drawn, design, priors.Sums(*_add(sums)), prior, variances, np.ones_like(variances)))
-    crew.each(partial(_link_periods, blocks, last, givens))
+        halves.append(
+            Half(
+                given,
+                blocks.new_saved(),
+                drawn,
+                design,
+                priors.Sums(*_add(sums)),
+                prior,
+                variances,
+                np.ones_like(variances),
+            )
+        )
+    crew.each(partial(_link_periods, blocks, last, halves))
     sweeps = max(sweeps, 2)
     burn_in = max(1, sweeps // (8 if earlier else 2))
     precision = earlier.precision if earlier else 1 / (_START_NOISE * spread**2)
@@ -178,7 +190,7 @@ def _prepare(
 
         matrix, trust = factors.blank(side, len(keys), rank), np.ones(len(keys), np.float32)
         if before:
-            matrix, trust = before.drawn.read("matrix", block), before.drawn.read("trust", block)
+            matrix, trust = before.drawn.read("matrix", "trust", block=block)
         else:
             normal = hashing.normal_matrix(hashing.stream(keys, _START_STREAM + side), rank + 1)
             matrix[:, factors.free(side, rank)] = normal * np.sqrt(priors.START_VARIANCE * unit)
@@ -189,28 +201,29 @@ def _prepare(
     return results
 
 
-def _link_periods(blocks: Blocks, last: Fold, givens: Sequence[Saved], hand: list[int]) -> None:
+def _link_periods(blocks: Blocks, last: Fold, halves: Sequence[Half], hand: list[int]) -> None:
     """Find each rating's period among the other side's."""
     for side in Side:
-        periods = blocks.all_periods(side.other, givens[side.other])
+        periods = blocks.all_periods(side.other, halves[side.other].given)
         for block in hand:
             folded = blocks.rows(side, block)
             period = np.zeros(len(folded.minute), np.int32)
             if blocks.timed:
                 _, at = folded.folds(Fold.FITTED, last).positions()
                 period[at] = np.searchsorted(periods, drift.codes(side.other, folded.other[at], folded.minute[at]))
-            givens[side].write(block, other_period=period)
+            halves[side].linked.write(block, other_period=period)
 
 
 def _draw_blocks(
     chain: Chain, side: Side, at: Conditions, drawn: Saved, hand: list[int]
 ) -> list[tuple[float, priors.Sums, Any, drift.Sums | None]]:
     half, rank, results = chain.halves[side], chain.rank, []
-    fixed = Fixed(*map(chain.halves[side.other].drawn.read, Fixed._fields))
+    fixed = Fixed(*chain.halves[side.other].drawn.read(*Fixed._fields))
     for block in hand:
         rows = chain.blocks.rows(side, block).folds(Fold.FITTED, chain.last)
-        given = Given(*(half.given.map(name, block) for name in Given._fields))
-        own, total = (Draw(*(half.drawn.read(name, block) for name in names)) for names in (Draw._fields, _TOTALS))
+        given = Given(**half.given.map(block), **half.linked.map(block))
+        both = half.drawn.read(*Draw._fields, *_TOTALS, block=block)
+        own, total = Draw(*both[: len(_TOTALS)]), Draw(*both[len(_TOTALS) :])
         own.levels[:] *= half.drift_stretch.astype(np.float32)
         if chain.keeping:
             factors.vectors(total.matrix, rank)[:] += factors.vectors(own.matrix, rank) @ chain.rotation.astype("f4")
@@ -237,8 +250,8 @@ def _write_means(chain: Chain, means: Sequence[Saved], hand: list[int]) -> int:
     fewest = chain.ratings.count
     for side, half, saved in zip(Side, chain.halves, means, strict=True):
         for block in hand:
-            mean = Draw(*(half.drawn.read(name, block) / (chain.sweeps - chain.burn_in) for name in _TOTALS))
-            paths = Paths(half.given.read("periods", block), mean.levels)
+            mean = Draw(*(total / (chain.sweeps - chain.burn_in) for total in half.drawn.read(*_TOTALS, block=block)))
+            paths = Paths(half.given.map(block)["periods"], mean.levels)
             counts = chain.blocks.rows(side, block).folds(Fold.FITTED, chain.last).counts
             mean.matrix[:, side] += paths.latest(len(counts))
             mean.matrix[counts == 0], mean.matrix[:, side.other] = 0, 1

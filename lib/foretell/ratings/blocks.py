@@ -97,16 +97,16 @@ class Blocks:
         return self.index(side)["id"].chunk(0)[: self.rated[side]][self.span(side, block)].cast(self.id_types[side])
 
     def rows(self, side: Side, block: int) -> FoldedRows:
-        return FoldedRows(*(self.saved(side.column).map(name, block) for name in FoldedRows._fields))
+        return FoldedRows(**self.saved(side.column).map(block))
 
     def held_out(self, block: int) -> _Columns:
         """The pairs of one user block whose predictions are scored."""
-        return {name: self.saved("held").map(name, block) for name in ("user", "item", "rating", "minute")}
+        return self.saved("held").map(block)
 
     def all_periods(self, side: Side, saved: Saved) -> drift.Codes:
         """A side's `periods`, which each block codes by its own rows, by the side's."""
         starts = self.edges[side][:-1]
-        return np.concatenate([saved.map("periods", block) + (start << 32) for block, start in enumerate(starts)])
+        return np.concatenate([saved.map(block)["periods"] + (start << 32) for block, start in enumerate(starts)])
 
     def saved(self, name: str) -> Saved:
         return Saved(self.folder / name, len(self))

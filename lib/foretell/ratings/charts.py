@@ -98,10 +98,10 @@ def person_map(axes: Axes, points: Points, shares: Sequence[float], groups: Sequ
         {"color": BLUE, "marker": "^", "s": 40},
         {"color": GREEN, "marker": "s", "s": 26},
     ]
-    for group, style in zip(groups, styles, strict=True):
+    for group, style in zip(groups, styles, strict=False):
         axes.scatter(*group.points.T, label=group.name, **style)
     axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4)
-    colours = [style["color"] for group, style in zip(groups, styles, strict=True) for _ in group.marks]
+    colours = [style["color"] for group, style in zip(groups, styles, strict=False) for _ in group.marks]
     places = np.concatenate([group.points[: len(group.marks)] for group in groups])
     around = [(6, 3), (-6, 3), (6, -11), (-6, -11), (1, 9), (1, -17), (20, 3), (-20, 3)]
     _annotate(axes, places, [mark for group in groups for mark in group.marks], colours, around, len(colours))

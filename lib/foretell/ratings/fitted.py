@@ -35,12 +35,12 @@ class Fitted:
         numbers = range(len(self.blocks)) if block is None else [block]
         counts = np.concatenate([self.rows(side, each).counts for each in numbers])
         rating, chosen = self.rating[side], self.choice[side]
-        matrix = rating.read("matrix", block) if rating else factors.blank(side, len(counts), 0)
-        choice = chosen.read("matrix", block) if chosen else np.empty((len(counts), 0), np.float32)
+        matrix = rating.read("matrix", block=block)[0] if rating else factors.blank(side, len(counts), 0)
+        choice = chosen.read("matrix", block=block)[0] if chosen else np.empty((len(counts), 0), np.float32)
         noise, paths = np.ones(len(counts), np.float32), Paths.none(side)
         if rating and self.terms.posterior:
-            periods = self.blocks.all_periods(side, rating) if block is None else rating.read("periods", block)
-            noise, paths = rating.read("noise", block), Paths(periods, rating.read("levels", block))
+            noise, periods, levels = rating.read("noise", *Paths._fields, block=block)
+            paths = Paths(self.blocks.all_periods(side, rating) if block is None else periods, levels)
         ids = self.blocks.index(side)["id"].chunk(0)[self.blocks.span(side, block)]
         return Factors(side, ids, counts, matrix, choice, noise, paths)
 

@@ -45,7 +45,7 @@ class Reader:
     context: SparkContext
     settings: RatingsSettings
     rejects: Table
-    counted: bool  # the input has plays or clicks, which have no scale
+    counted: bool = False  # the input has plays or clicks, which have no scale
 
     def with_settings(self, **changes: object) -> "Reader":
         return replace(self, settings=self.settings.model_copy(update=changes))

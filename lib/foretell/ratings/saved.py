@@ -1,5 +1,11 @@
-"""Named arrays in the scratch folder, a file for each block. They are how tasks pass data to one another."""
+"""Named arrays in the scratch folder, which is how tasks pass data to one another.
 
+A block's arrays share one file: a line of JSON with their types and shapes, then each on its own cache line. A
+sweep of the sampler touches some hundred arrays, and opening an .npy for each took longer than the arithmetic.
+"""
+
+import json
+import mmap
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +15,8 @@ from numpy.typing import NDArray
 
 from foretell.ratings.simd import LANE, aligned_zeros
 
+Arrays = dict[str, NDArray[Any]]
+
 
 @dataclass(frozen=True)
 class Saved:
@@ -17,16 +25,36 @@ class Saved:
 
     def write(self, block: int, **arrays: NDArray[Any]) -> None:
         self.folder.mkdir(exist_ok=True)
-        for name, values in arrays.items():
-            np.save(self.folder / f"{name}-{block}.npy", values)
+        with (self.folder / str(block)).open("wb") as file:
+            file.write(
+                json.dumps({name: (each.dtype.str, each.shape) for name, each in arrays.items()}).encode() + b"\n"
+            )
+            for each in arrays.values():
+                file.write(bytes(_padding(file.tell())))
+                file.write(np.ascontiguousarray(each).data)
 
-    def map(self, name: str, block: int) -> NDArray[Any]:
-        """Without reading it. Copy-on-write, because numba would compile the kernels again for read-only arrays."""
-        return np.asarray(np.load(self.folder / f"{name}-{block}.npy", mmap_mode="c"))
+    def map(self, block: int) -> Arrays:
+        """Without reading them. They can be changed, which leaves the file as it is."""
+        with (self.folder / str(block)).open("rb") as file:
+            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+        arrays, header, at = {}, json.loads(data.readline()), data.tell()
+        for name, (kind, shape) in header.items():
+            at += _padding(at)
+            arrays[name] = np.ndarray(shape, kind, data, at)
+            at += arrays[name].nbytes
+        return arrays
 
-    def read(self, name: str, block: int | None = None) -> NDArray[Any]:
-        """One block's array, or all of them end to end."""
-        pieces = [self.map(name, each) for each in (range(self.blocks) if block is None else [block])]
-        if pieces[0].ndim == 2 and pieces[0].shape[1] % LANE == 0:
-            return np.concatenate(pieces, out=aligned_zeros(sum(map(len, pieces)), pieces[0].shape[1]))
-        return np.concatenate(pieces)
+    def read(self, *names: str, block: int | None = None) -> list[NDArray[Any]]:
+        """Copies of one block's arrays, or of all blocks' end to end."""
+        mapped = [self.map(each) for each in (range(self.blocks) if block is None else [block])]
+        return [_join([arrays[name] for arrays in mapped]) for name in names]
+
+
+def _padding(at: int) -> int:
+    return -at % (4 * LANE)
+
+
+def _join(pieces: list[NDArray[Any]]) -> NDArray[Any]:
+    if pieces[0].ndim == 2 and pieces[0].shape[1] % LANE == 0:
+        return np.concatenate(pieces, out=aligned_zeros(sum(map(len, pieces)), pieces[0].shape[1]))
+    return np.concatenate(pieces)

@@ -22,25 +22,38 @@ def read(file: Path, role: str, catalogue: Catalogue, gate: Gate) -> NDArray[np.
     """Which of the model's items the file names. Ids that nobody has rated are excused: a shop has many."""
     if file.stat().st_size > MOST_BYTES:
         raise UsageError(f"--{role} {file} is over {MOST_BYTES // 10**6} MB. List the ids alone.")
-    rows, place = titles.rows_of(file)[0], None
-    for index, (_, _, row) in enumerate(rows[:30]):
-        if places := fields.find_columns(row, titles.NAMES):
-            rows, place = rows[index + 1 :], places.get("item", places.get("title"))
-            break
-    cells = [row[place or 0] if (place or 0) < len(row) else "" for _, _, row in rows]
+    rows = _names(file, catalogue)
     named, accepted = np.zeros(len(catalogue.ids), np.bool_), 0
     refused: dict[str, list[Any]] = {"file": [], "line": [], "text": [], "reason": []}
-    for (number, text, _), cell in zip(rows, ids.respelled(pa.array(cells, pa.string())).to_pylist(), strict=True):
-        # A title may hold the separator, so the whole line is tried before its first cell.
-        found = catalogue.find(text.strip(fields.PADDING), hints=False) if place is None else ""
+    names = ids.respelled(pa.array([name for _, _, name in rows], pa.string())).to_pylist()
+    for (number, text, _), name in zip(rows, names, strict=True):
+        is_id = name.isdecimal() or catalogue.titles.null_count == len(named)
+        found = catalogue.find(name, hints=not is_id and len(refused["line"]) < _MOST_HINTS)
         if isinstance(found, str):
-            found = catalogue.find(cell.strip(), hints=len(refused["line"]) < _MOST_HINTS and not cell.isdecimal())
-        if isinstance(found, str):
-            reason = _ABSENT if cell.strip().isdecimal() or catalogue.titles.null_count == len(named) else found
-            for column, value in zip(refused.values(), (str(file), number, text, reason), strict=True):
+            for column, value in zip(
+                refused.values(), (str(file), number, text, _ABSENT if is_id else found), strict=True
+            ):
                 column.append(value)
         else:
             named[found], accepted = True, accepted + 1
     if rows or role == "allow":
         gate.admit(f"items to {role}", rejects.enter(gate.table, role, accepted, refused), f"{role}_", [_ABSENT])
     return named[: catalogue.modelled]
+
+
+def _names(file: Path, catalogue: Catalogue) -> list[tuple[int, str, str]]:
+    """Line number, text and name: the column that a header names, or else the whole line, since titles have commas."""
+    rows, separator = titles.rows_of(file)
+    whole = [(number, text, text.strip(fields.PADDING)) for number, text, _ in rows]
+    for index, (_, _, row) in enumerate(rows[:30]):
+        if isinstance(catalogue.find(whole[index][2], hints=False), int):
+            break
+        header = [whole[index][2]] if separator == " " else row
+        if places := fields.find_columns(header, titles.NAMES):
+            if len(header) == 1:
+                return whole[index + 1 :]
+            if (place := places.get("item", places.get("title"))) is not None:
+                return [
+                    (number, text, "".join(row[place : place + 1]).strip()) for number, text, row in rows[index + 1 :]
+                ]
+    return whole

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from foretell.ratings import factors
+from foretell.ratings.biased import Biased, Penalty
 from foretell.ratings.factors import Side
-from foretell.ratings.half_step import Penalty, half_step, squared_error
+from foretell.ratings.half_step import errors
 from foretell.ratings.rows import Fold, group
 
 SIZES, MEAN = (40, 30), 3.4
@@ -31,7 +32,7 @@ class Case:
 
     def step(self, side, penalty=PENALTY, exact=False):
         own, fixed = self.matrix[side], self.matrix[side.other]
-        return half_step(side, self.rows(side), own, fixed, MEAN, self.rank, penalty, exact)
+        return Biased(MEAN, 1, self.rank, penalty).against(side, fixed)(self.rows(side), own, None if exact else 3)
 
     def terms(self, side):
         return self.matrix[side][:, side].astype(float), factors.vectors(self.matrix[side], self.rank).astype(float)
@@ -91,7 +92,7 @@ def test_no_penalty_and_more_unknowns_than_ratings_stays_finite():
     assert all(np.abs(matrix).max() < 1e3 for matrix in case.matrix)
 
 
-def test_validation_error_clips_to_the_scale():
+def test_errors_are_in_the_order_of_the_rows():
     case = Case(3)
-    expected = ((case.rating - case.predictions().clip(3, 4)) ** 2).sum()
-    assert squared_error(case.rows(Side.USER), *case.matrix, MEAN, (3.0, 4.0)) == pytest.approx(expected, rel=1e-6)
+    expected = (case.rating - case.predictions())[np.argsort(case.index[Side.USER], kind="stable")]
+    np.testing.assert_allclose(errors(case.rows(Side.USER), *case.matrix, MEAN), expected, atol=1e-5)
