@@ -111,9 +111,12 @@ class Chain:
         return {name: self.totals.get(name, 0) + value for name, value in found.items()}
 
     def mean(self, crew: Crew) -> tuple[tuple[Saved, ...], Posterior]:
-        """Each side's `matrix`, `noise`, `periods` and `levels`, and the rest of the model."""
+        """Each side's `matrix`, `noise`, `periods` and `levels`, and the rest of the model. It ends the chain."""
         means = tuple(self.blocks.new_saved() for _ in Side)
         fewest = min(crew.each(partial(_write_means, self, means)))
+        for half in self.halves:
+            half.given.delete()
+            half.linked.delete()
         found = {name: (total / (self.sweeps - self.burn_in)).tolist() for name, total in self.totals.items()}
         return means, Posterior(**found, fewest=fewest)
 
@@ -135,6 +138,8 @@ def start(
         given, drawn, before = blocks.new_saved(), blocks.new_saved(), earlier.halves[side] if earlier else None
         work = partial(_prepare, blocks, last, side, priors.units(rank, spread), choices, before, given, drawn)
         grams, sums = zip(*(each for hand in crew.each(work) for each in hand), strict=True)
+        if before:
+            before.drawn.delete()
         prior = before.prior if before else Prior.start(priors.units(rank, spread))
         variances = before.drift_variances if before else np.full(len(MEMORIES[side]), _START_DRIFT * spread**2)
         design = Design.of(*_add(grams))
@@ -224,7 +229,8 @@ def _draw_blocks(
         given = Given(**half.given.map(block), **half.linked.map(block))
         both = half.drawn.read(*Draw._fields, *_TOTALS, block=block)
         own, total = Draw(*both[: len(_TOTALS)]), Draw(*both[len(_TOTALS) :])
-        own.levels[:] *= half.drift_stretch.astype(np.float32)
+        for component, stretch in enumerate(half.drift_stretch.tolist()):
+            own.levels[:, component] *= stretch
         if chain.keeping:
             factors.vectors(total.matrix, rank)[:] += factors.vectors(own.matrix, rank) @ chain.rotation.astype("f4")
             total.matrix[:, side] += own.matrix[:, side]
@@ -242,7 +248,7 @@ def _sums(side: Side, features: Matrix, matrix: Matrix, rank: int, counts: Any) 
 
 
 def _save(saved: Saved, block: int, draw: Draw, total: Iterable[Matrix]) -> None:
-    saved.write(block, **draw._asdict(), **dict(zip(_TOTALS, total, strict=True)), shift=draw.levels.sum(axis=1))
+    saved.write(block, **draw._asdict(), **dict(zip(_TOTALS, total, strict=True)), shift=drift.total(draw.levels))
 
 
 def _write_means(chain: Chain, means: Sequence[Saved], hand: list[int]) -> int:

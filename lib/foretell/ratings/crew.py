@@ -63,7 +63,7 @@ class Crew:
             return list(threads.map(work, self.hands))
 
     def finish(self, start: State, label: str) -> State:
-        """Advance until finished. The files of `start` and of the result are kept, and all others deleted."""
+        """Advance until finished. Only the files of the result are kept."""
         state = start
         with console.progress(label) as show:
             while _unfinished(state):
@@ -71,7 +71,7 @@ class Crew:
                     [later] = tasks.each(self.context, partial(_round, replace(self, context=None)), [state])
                 else:
                     later = state.advance(self)
-                state = _succeed(state, later, start)
+                state = _succeed(state, later, later)
                 show(*state.progress)
         return state
 

@@ -97,14 +97,14 @@ def sample(
     normal: Matrix,
 ) -> Sums:
     """Draw new levels in place, given each rating's `period`, its `error` under the old ones, and its precision."""
-    weights, means = _by_period(rows.starts, rows.ends, period, error, weight, len(paths.periods))
-    bare = means + paths.levels.sum(axis=1)
-    innovations = [
-        _sample_path(paths.periods, paths.levels[:, component], weights, means, variance, memory, normal[:, component])
-        for component, (variance, memory) in enumerate(zip(variances, MEMORIES[side], strict=True))
-    ]
-    weighted = paths.levels.T * weights
-    return Sums(len(weights), np.array(innovations), weighted @ paths.levels, weighted @ bare)
+    bounds, memories = paths.bounds(len(rows.starts)), np.array(MEMORIES[side])
+    found = _sample_rows(rows.starts, rows.ends, period, error, weight, bounds, *paths, variances, memories, normal)
+    return Sums(len(paths.periods), *found)
+
+
+def total(levels: Matrix) -> Values:
+    """Of each period. NumPy's own sum is slow along so short an axis."""
+    return levels @ np.ones(levels.shape[1], np.float32)
 
 
 def sample_variances(
@@ -123,48 +123,71 @@ def sample_variances(
 
 
 @kernel
-def _by_period(
+def _sample_rows(
     starts: NDArray[np.int64],
     ends: NDArray[np.int64],
     period: NDArray[np.int32],
     error: Values,
     weight: Values,
-    periods: int,
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    weights, totals = np.zeros(periods), np.zeros(periods)
+    bounds: NDArray[np.int64],
+    periods: Codes,
+    levels: Matrix,
+    variances: NDArray[np.float64],
+    memories: NDArray[np.float64],
+    normal: Matrix,
+) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+    width = len(memories)
+    innovations, gram, cross = np.zeros(width), np.zeros((width, width)), np.zeros(width)
+    work = np.zeros((5, np.diff(bounds).max() + 1))
+    weights, errors = work[0], work[1]
     for row in range(len(starts)):
+        first, count = bounds[row], bounds[row + 1] - bounds[row]
+        weights[:count] = errors[:count] = 0
         for at in range(starts[row], ends[row]):
-            weights[period[at]] += weight[at]
-            totals[period[at]] += weight[at] * error[at]
-    return weights, totals / weights
+            weights[period[at] - first] += weight[at]
+            errors[period[at] - first] += weight[at] * error[at]
+        for at in range(count):
+            errors[at] /= weights[at]
+        own = slice(first, first + count)
+        for part in range(width):
+            path = periods[own], levels[own, part], normal[own, part]
+            innovations[part] += _sample_path(*path, variances[part], memories[part], work)
+        for at in range(count):
+            bare = errors[at]
+            for part in range(width):
+                bare += levels[first + at, part]
+            for part in range(width):
+                weighted = weights[at] * levels[first + at, part]
+                cross[part] += weighted * bare
+                for other in range(width):
+                    gram[part, other] += weighted * levels[first + at, other]
+    return innovations, gram, cross
 
 
 @kernel
 def _sample_path(
-    periods: Codes,
-    level: Values,
-    weights: NDArray[np.float64],
-    errors: NDArray[np.float64],
-    variance: float,
-    memory: float,
-    normal: Values,
+    periods: Codes, level: Values, normal: Values, variance: float, memory: float, work: NDArray[np.float64]
 ) -> float:
-    """Filter forward and sample backward. Keeps `errors` up to date, and returns the squared innovations."""
-    count = len(periods)
-    mean, doubt, kept = np.zeros(count), np.zeros(count), np.zeros(count + 1)
+    """Filter one row forward and sample backward. Keeps its errors up to date, and returns the squared innovations."""
+    weights, errors, mean, doubt, kept = work[0], work[1], work[2], work[3], work[4]
+    count, expected, spread = len(periods), 0.0, variance
     for at in range(count):
-        gap = (periods[at] - periods[at - 1]) / memory
-        if at and gap < _FORGOTTEN and periods[at] >> 32 == periods[at - 1] >> 32:
-            kept[at] = np.exp(-gap)
-        expected, spread = kept[at] * mean[at - 1], variance + kept[at] ** 2 * (doubt[at - 1] - variance)
         gain = spread * weights[at] / (1 + spread * weights[at])
         mean[at], doubt[at] = expected + gain * (errors[at] + level[at] - expected), spread * (1 - gain)
+        gap = (periods[at + 1] - periods[at]) / memory if at + 1 < count else _FORGOTTEN
+        kept[at], expected, spread = 0.0, 0.0, variance
+        if gap < _FORGOTTEN:
+            kept[at] = np.exp(-gap)
+            expected, spread = kept[at] * mean[at], variance + kept[at] ** 2 * (doubt[at] - variance)
     later = squares = 0.0
     for at in range(count - 1, -1, -1):
-        link = kept[at + 1]
-        gain = link * doubt[at] / (variance + link**2 * (doubt[at] - variance))
-        drawn = mean[at] + gain * (later - link * mean[at]) + np.sqrt(doubt[at] * (1 - gain * link)) * normal[at]
-        squares += (later - link * drawn) ** 2 / (1 - link**2)
+        link = kept[at]
+        if link:
+            gain = link * doubt[at] / (variance + link**2 * (doubt[at] - variance))
+            drawn = mean[at] + gain * (later - link * mean[at]) + np.sqrt(doubt[at] * (1 - gain * link)) * normal[at]
+            squares += (later - link * drawn) ** 2 / (1 - link**2)
+        else:
+            drawn, squares = mean[at] + np.sqrt(doubt[at]) * normal[at], squares + later**2
         errors[at] += level[at] - drawn
         level[at] = later = drawn
     return squares + later**2

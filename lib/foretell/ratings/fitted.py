@@ -1,6 +1,5 @@
 """A fitted model while it is still in the scratch folder, and how it is written out."""
 
-import shutil
 from dataclasses import dataclass
 from functools import partial
 
@@ -46,7 +45,7 @@ class Fitted:
 
     def delete(self) -> None:
         for saved in filter(None, self.rating + self.choice):
-            shutil.rmtree(saved.folder)
+            saved.delete()
 
     def publish(self, draft: Draft) -> None:
         context = draft.spark.sparkContext

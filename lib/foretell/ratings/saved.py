@@ -6,6 +6,7 @@ sweep of the sampler touches some hundred arrays, and opening an .npy for each t
 
 import json
 import mmap
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -48,6 +49,9 @@ class Saved:
         """Copies of one block's arrays, or of all blocks' end to end."""
         mapped = [self.map(each) for each in (range(self.blocks) if block is None else [block])]
         return [_join([arrays[name] for arrays in mapped]) for name in names]
+
+    def delete(self) -> None:
+        shutil.rmtree(self.folder)
 
 
 def _padding(at: int) -> int:
