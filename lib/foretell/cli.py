@@ -14,10 +14,12 @@ from foretell.errors import Failure, UsageError
 from foretell.job import Job
 from foretell.ratings.job import RATINGS
 from foretell.summary import Summary
+from foretell.weather.job import WEATHER
 
 JOBS = {
     "demo": Job("run the pipelines on generated files", "foretell.demo"),
     "ratings": RATINGS,
+    "weather": WEATHER,
 }
 
 

@@ -10,12 +10,14 @@ from pydantic import BaseModel, ValidationError
 
 from foretell.errors import UsageError
 from foretell.ratings.settings import RatingsSettings
+from foretell.weather.settings import WeatherSettings
 
 
 class Settings(BaseModel, frozen=True, extra="forbid"):
     """One section for each pipeline."""
 
     ratings: RatingsSettings = RatingsSettings()
+    weather: WeatherSettings = WeatherSettings()
 
 
 def describe() -> dict[str, str]:

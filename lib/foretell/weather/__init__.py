@@ -1,0 +1,1 @@
+"""Probabilistic weather forecasts from NCEI's daily station data."""
