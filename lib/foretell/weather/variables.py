@@ -42,7 +42,7 @@ def _units(metric: Unit, standard: Unit, raw: Unit) -> dict[Units, Unit]:
     return {"metric": metric, "standard": standard, "tenths": raw}
 
 
-_MM = Unit("mm", 1, decimals=0)
+_MM, _DEGREES = Unit("mm", 1, decimals=0), Unit("°", 1, decimals=0)
 _TEMPERATURE = _units(Unit("°C", 1), Unit("°F", 5 / 9, 32, 0), Unit("tenths of °C", 0.1, decimals=0))
 _RAIN = _units(Unit("mm", 1), Unit("in", 25.4, decimals=2), Unit("tenths of mm", 0.1, decimals=0))
 _SNOW = _units(Unit("mm", 1), Unit("in", 25.4), _MM)
@@ -55,8 +55,10 @@ VARIABLES = {
     "snow": Variable("Snowfall", _SNOW, 0, 2600),
     "snwd": Variable("Snow depth", _SNOW, 0, 12_000),
     "awnd": Variable("Mean wind speed", _WIND, 0, 80),
+    "wdf2": Variable("Wind direction", _units(_DEGREES, _DEGREES, _DEGREES), 0, 360),
 }
-NUMERIC = tuple(VARIABLES)
+MEASURED = tuple(VARIABLES)
+NUMERIC = tuple(name for name in MEASURED if name != "wdf2")  # those that are forecast; the direction only informs
 
 TYPE_CODES = {
     "fog": "WT01",
@@ -71,7 +73,7 @@ TYPE_CODES = {
     "freezing_rain": "WT17",
 }
 TYPES = tuple(TYPE_CODES)
-CODES = {name: name.upper() for name in NUMERIC} | TYPE_CODES  # NCEI's element for each column of `observations`
+CODES = {name: name.upper() for name in MEASURED} | TYPE_CODES  # NCEI's element for each column of `observations`
 
 
 def unit(variable: str, units: Units) -> Unit:

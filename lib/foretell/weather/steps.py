@@ -1,0 +1,59 @@
+"""The steps of the weather job: read, call, validate, publish."""
+
+import datetime
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+from foretell import console, storage
+from foretell.errors import InputError, UsageError
+from foretell.run import Draft, Run
+from foretell.store import Publication
+from foretell.weather import download as service
+from foretell.weather import intake
+
+
+def execute(run: Run, arguments: Namespace) -> None:
+    files = storage.list_files(arguments.input or [], without=[run.store.root])
+    match arguments.step:
+        case "run":
+            run_all(run, files)
+        case "ingest":
+            ingest(run, files)
+        case "download":
+            last = arguments.until or arguments.date or datetime.date.today()
+            download(run, arguments.stations, vars(arguments)["from"], last)
+
+
+def run_all(run: Run, files: Sequence[Path]) -> None:
+    ingest(run, files)
+
+
+def ingest(run: Run, files: Sequence[Path]) -> Publication:
+    return run.step(
+        "weather/ingest", lambda draft: intake.ingest(draft, files, run.settings.weather), inputs={"input": files}
+    )
+
+
+def download(run: Run, names: Sequence[str], first: datetime.date, last: datetime.date) -> Publication:
+    stations = service.station_ids(names)
+    if first > last:
+        raise UsageError(f"--from {first} is after the last day, {last}.")
+
+    def work(draft: Draft) -> None:
+        (draft.folder / "files").mkdir()
+        days = service.fetch(stations, first, last, draft.folder / "files", run.settings.weather)
+        empty = [station for station in stations if not days[station]]
+        absent = f"NCEI has no data from {first} to {last} for {', '.join(empty)}"
+        if len(empty) == len(stations):
+            raise InputError(f"{absent}. Check the ids and the dates.")
+        if empty:
+            console.say(f"  {absent}")
+        draft.outputs["files"] = "files"
+        draft.counts |= {"stations": len(stations) - len(empty), "days": sum(days.values()), "empty": len(empty)}
+
+    fetched = run.step("weather/download", work, options=[stations, first, last])
+    counts = fetched.manifest.counts
+    console.say(f"  {counts['days']:,} days of {counts['stations']:,} of the {len(stations):,} stations")
+    console.say(f"  next: weather run --input {fetched['files']}")
+    return fetched
