@@ -1,0 +1,146 @@
+"""What each hidden state emits: Gaussian outputs around a regression of its own, and yes/no outputs.
+
+In state k, Gaussian output g is y ~ N(w_gk·z, v_gk), where z holds a constant and terms from earlier days. Yes/no
+output b has odds u_bk × o, where o are the odds that all states share on that day. Given the state and z, outputs
+are independent, so a missing one is marginalised by leaving its factor out.
+
+The priors are imaginary days on which a state behaved like the pooled model (w = 0, v = 1, u = 1):
+
+    log prior = -Σ_gk [ν (log v + 1/v) + Σ_j λ_j w_j² / v] / 2  +  a Σ_bk [log u - 2 log(1 + u)]
+
+so no variance reaches zero and no chance reaches 0 or 1, however few days a state has.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numba import njit
+
+from foretell.weather.arrays import Floats
+
+_VARIANCE_DAYS = 10.0  # ν
+_CONSTANT_DAYS = 5.0  # λ of the constant
+_SLOPE_DAYS = 100.0  # λ of the other terms
+_ODDS_DAYS = 3.0  # a
+_LEAST_LIKELIHOOD = -300.0  # log, beside the day's best state: one wild value cannot rule out every reachable state
+
+_kernel = njit(cache=True, fastmath=True, error_model="numpy")
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """A sequence of days as the states see it."""
+
+    values: Floats  # [gaussian, day]: y; NaN where missing
+    terms: Floats  # [gaussian, term, day]: z; the first term is 1
+    events: Floats  # [event, day]: 0 or 1; NaN where missing
+    odds: Floats  # [event, day]: o
+
+    @property
+    def days(self) -> int:
+        return int(self.values.shape[1])
+
+    @cached_property
+    def products(self) -> Floats:
+        """[gaussian × pair, day]: products of each pair from (z, y); zero where y is missing.
+
+        A Gaussian log-likelihood is linear in these, and they are its sufficient statistics, so that the E step and
+        the M step are one matrix product each.
+        """
+        joined = np.concatenate([self.terms, self.values[:, None]], axis=1, dtype=np.float64)
+        joined = np.where(np.isnan(self.values)[:, None], 0, joined)
+        first, second = np.triu_indices(joined.shape[1])
+        return np.ascontiguousarray(joined[:, first] * joined[:, second]).reshape(-1, self.days)
+
+    @cached_property
+    def trials(self) -> tuple[Floats, Floats]:
+        """Events and odds, both zero where the event is missing, which makes its factor 1."""
+        missing = np.isnan(self.events)
+        happened, odds = (np.where(missing, 0, each).astype(np.float64, order="C") for each in (self.events, self.odds))
+        return happened, odds
+
+
+@dataclass(frozen=True)
+class Emissions:
+    weights: Floats  # [gaussian, state, term]: w
+    variances: Floats  # [gaussian, state]: v
+    odds_ratios: Floats  # [event, state]: u
+
+
+def random_start(outputs: Outputs, states: int, random: np.random.Generator) -> Emissions:
+    gaussians, terms, _ = outputs.terms.shape
+    weights = np.zeros((gaussians, states, terms))
+    weights[:, :, 0] = random.normal(0, 0.5, (gaussians, states))
+    variances = random.lognormal(-0.2, 0.3, (gaussians, states))
+    return Emissions(weights, variances, random.lognormal(0, 0.5, (len(outputs.events), states)))
+
+
+def likelihood(emissions: Emissions, outputs: Outputs) -> tuple[Floats, float]:
+    """The table [state, day], and the log of the factor that was taken out of it to keep it in range."""
+    weights, variances = emissions.weights, emissions.variances
+    residual = np.concatenate([-weights, np.ones((*variances.shape, 1))], axis=2)  # y - w·z, as a form in (z, y)
+    first, second = np.triu_indices(residual.shape[2])
+    form = residual[..., first] * residual[..., second] * np.where(first == second, -0.5, -1) / variances[..., None]
+    form[..., 0] -= np.log(2 * np.pi * variances) / 2
+    table = np.moveaxis(form, 1, 0).reshape(variances.shape[1], len(outputs.products)) @ outputs.products
+    peak = table.max(axis=0)
+    table -= peak
+    np.exp(np.maximum(table, _LEAST_LIKELIHOOD, out=table), out=table)
+    if len(outputs.events):
+        _include_events(table, emissions.odds_ratios, *outputs.trials)
+    return table, float(peak.sum())
+
+
+def improve(emissions: Emissions, outputs: Outputs, smoothed: Floats) -> Emissions:
+    """The M step: exact for the Gaussians; for the odds a minorise-maximise step, which never loses ground."""
+    gaussians, states, terms = emissions.weights.shape
+    first, second = np.triu_indices(terms + 1)
+    sums = np.empty((gaussians, states, terms + 1, terms + 1))
+    packed = (outputs.products @ smoothed.T).reshape(gaussians, len(first), states).swapaxes(1, 2)
+    sums[..., first, second] = sums[..., second, first] = packed
+    cross = sums[..., :terms, terms]
+    weights = np.linalg.solve(sums[..., :terms, :terms] + np.diag(_penalties(terms)), cross[..., None])[..., 0]
+    squares = sums[..., terms, terms] - (weights * cross).sum(axis=2)
+    variances = (squares + _VARIANCE_DAYS) / (sums[..., 0, 0] + _VARIANCE_DAYS)
+
+    ratios = emissions.odds_ratios
+    if len(ratios):
+        happened, odds = outputs.trials
+        exposure = _exposure(np.ascontiguousarray(smoothed), ratios, odds)
+        ratios = (happened @ smoothed.T + _ODDS_DAYS) / (exposure + 2 * _ODDS_DAYS / (1 + ratios))
+    return Emissions(weights, variances, ratios)
+
+
+def log_prior(emissions: Emissions) -> float:
+    variances, ratios = emissions.variances, emissions.odds_ratios
+    size = emissions.weights**2 @ _penalties(emissions.weights.shape[2])
+    gaussians = -(_VARIANCE_DAYS * (np.log(variances) + 1 / variances) + size / variances).sum() / 2
+    return float(gaussians + _ODDS_DAYS * (np.log(ratios) - 2 * np.log1p(ratios)).sum())
+
+
+def _penalties(terms: int) -> Floats:
+    return np.array([_CONSTANT_DAYS] + [_SLOPE_DAYS] * (terms - 1))
+
+
+@_kernel
+def _include_events(table: Floats, ratios: Floats, happened: Floats, odds: Floats) -> None:
+    for event in range(len(odds)):
+        for state in range(len(table)):
+            ratio = ratios[event, state]
+            for day in range(table.shape[1]):
+                own, yes = ratio * odds[event, day], happened[event, day]
+                table[state, day] *= (1 - yes + yes * own) / (1 + own)
+
+
+@_kernel
+def _exposure(smoothed: Floats, ratios: Floats, odds: Floats) -> Floats:
+    """[event, state]: Σ_days γ o / (1 + u o)."""
+    result = np.empty_like(ratios)
+    for event in range(len(odds)):
+        for state in range(len(smoothed)):
+            ratio, total = ratios[event, state], 0.0
+            for day in range(smoothed.shape[1]):
+                total += smoothed[state, day] * odds[event, day] / (1 + ratio * odds[event, day])
+            result[event, state] = total
+    return result
