@@ -67,7 +67,8 @@ def long(rows: Rows, separator: str, places: dict[str, int], day_first: bool | N
     widths = np.asarray(pc.list_value_length(split))
     # A line that was cut short may end in half a number.
     cut_short = (widths <= places["value"] + 1) & (widths < np.median(widths))
-    rows.reject(cut_short | np.asarray(pc.equal(stations, "")), "too few fields")
+    rows.reject(cut_short, "too few fields")
+    rows.reject(pc.invert(pc.match_substring_regex(stations, f"^{GHCN_ID}$")), "the station is not a GHCN id")
     days = dates.read(rows, cell["date"], stations, day_first)
     rows.reject(pc.not_equal(pc.utf8_length(cell["element"]), 4), "the element is not a code such as TMAX")
     rows.reject(values != np.round(values), "the value is not a whole number, as this form's are")

@@ -5,9 +5,9 @@ https://www.ncei.noaa.gov/support/access-data-service-api-user-documentation
 
 import datetime
 import re
-import time
 from collections.abc import Sequence
 from pathlib import Path
+from time import sleep
 
 import requests
 
@@ -18,7 +18,7 @@ from foretell.weather.settings import WeatherSettings
 
 _PASSING = (408, 429, 500, 502, 503, 504)
 _BROKEN = (requests.ConnectionError, requests.Timeout, requests.exceptions.ChunkedEncodingError)
-FIRST_WAIT, _LONGEST_WAIT = 1.0, 120.0  # seconds
+_FIRST_WAIT, _LONGEST_WAIT = 1.0, 120.0  # seconds
 
 
 def station_ids(given: Sequence[str]) -> list[str]:
@@ -63,7 +63,7 @@ def _get(session: requests.Session, query: dict[str, str], settings: WeatherSett
     """urllib3's Retry would do, but that it never repeats a request whose body stalls or breaks off."""
     tries = 0
     while True:
-        wait = FIRST_WAIT * 2**tries
+        wait = _FIRST_WAIT * 2**tries
         tries += 1
         try:
             response = session.get(settings.download_url, params=query, timeout=settings.download_timeout)
@@ -81,4 +81,4 @@ def _get(session: requests.Session, query: dict[str, str], settings: WeatherSett
                 f"Cannot download {query['stations']} from {settings.download_url} "
                 f"({tries} {'try' if tries == 1 else 'tries'}): {cause}\nNothing was published. {remedy}"
             )
-        time.sleep(min(wait, _LONGEST_WAIT))
+        sleep(min(wait, _LONGEST_WAIT))

@@ -17,6 +17,7 @@ from foretell.weather.settings import WeatherSettings
 
 _PREAMBLE = 50  # lines that may come before the header or the data
 _EMPTY = rf"^[{fields.PADDING}\x1a]*$"
+_LIKE_DATA = r"\W\d{8}\W+[A-Z]{2}\w\w\W|\d{9}[A-Z]{2}\w\w"
 _HEADING = r"(?i)\bdate\b"
 
 
@@ -65,16 +66,16 @@ def _opened_by(
 
 
 def _chunks(path: Path, encoding: str, opening: int) -> Iterator[Rows]:
-    """The lines from the opening one on, and any before it that start like data and so must be accounted for."""
+    """The lines from the opening one on, and any before it that look like data and so must be accounted for."""
     first = 1
     for text in lines.read(lines.Split(path), encoding):
         numbers = np.arange(first, first + len(text))
         first += len(text)
         wanted = ~np.asarray(pc.match_substring_regex(text, _EMPTY))
         for place in np.flatnonzero(numbers < opening):
-            wanted[place] &= bool(re.match(r"[A-Z]{2}\w{4}\d{5}(\d|[,;\t]\d)", text[place].as_py()))
+            wanted[place] &= bool(re.search(_LIKE_DATA, text[place].as_py()))
         if wanted.any():
-            yield Rows(text.filter(wanted), numbers[wanted])
+            yield Rows(pc.replace_substring(text.filter(wanted), "\N{MINUS SIGN}", "-"), numbers[wanted])
 
 
 def _sections(chunks: list[Rows], separator: str, unnamed: str, settings: WeatherSettings) -> Iterator[Batch]:

@@ -105,7 +105,7 @@ def flag_letters(cells: pa.Array) -> NDArray[np.uint8]:
     spellings = [cell.strip().upper() for cell in encoded.dictionary.to_pylist()]
     # No flag has two letters, so a longer cell is a program's word for an empty one, such as NA.
     letters = [ord(cell) if len(cell) == 1 and "A" <= cell <= "Z" else 0 for cell in spellings]
-    return np.array(letters, np.uint8)[np.asarray(encoded.indices)]
+    return np.asarray(pa.array(letters, pa.uint8()).take(encoded.indices))
 
 
 def column(fields: pa.Array, place: int) -> pa.Array:
