@@ -1,11 +1,16 @@
 """Run the pipelines on generated files in the real raw formats."""
 
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from foretell import console
 from foretell.ratings import steps, synthetic
 from foretell.run import Run
 from foretell.store import Store
+from foretell.summary import Summary
+from foretell.weather import steps as weather_steps
+from foretell.weather import synthetic as weather_synthetic
 
 
 def execute(run: Run, _arguments: Namespace) -> None:
@@ -14,3 +19,22 @@ def execute(run: Run, _arguments: Namespace) -> None:
     console.say(f"Generating files in Netflix's formats in {folder}")
     synthetic.write(synthetic.generate(size=300_000, users=4_000, items=800), folder)
     steps.run_all(run, sorted(folder.glob("combined_data_*.txt")), [folder / "movie_titles.csv"], [])
+
+    console.say(f"\nGenerating three stations' files in NCEI's formats in {folder}")
+    files = weather_synthetic.write(weather_synthetic.generate(3, "2017-01-01", "2024-02-10"), folder)
+    with _beside(run, "weather"):
+        weather_steps.run_all(run, files)
+
+
+@contextmanager
+def _beside(run: Run, pipeline: str) -> Iterator[None]:
+    """Add a pipeline to the summary. A name that an earlier one took, such as `report`, gets this one's before it."""
+    whole, run.summary = run.summary, Summary()
+    try:
+        yield
+    finally:
+        for section in ("outputs", "counts", "metrics", "seconds"):
+            taken = getattr(whole, section)
+            for name, value in getattr(run.summary, section).items():
+                taken[f"{pipeline}_{name}" if name in taken else name] = value
+        run.summary = whole

@@ -10,7 +10,7 @@ from foretell.errors import InputError, UsageError
 from foretell.run import Draft, Run
 from foretell.store import Publication
 from foretell.weather import download as service
-from foretell.weather import intake
+from foretell.weather import intake, modelling
 
 
 def execute(run: Run, arguments: Namespace) -> None:
@@ -20,19 +20,43 @@ def execute(run: Run, arguments: Namespace) -> None:
             run_all(run, files)
         case "ingest":
             ingest(run, files)
+        case "train":
+            modelling.train(run, run.latest("weather/ingest"))
+        case "backtest":
+            modelling.backtest(run, run.latest("weather/train"))
+        case "forecast":
+            modelling.forecast(run, run.latest("weather/train"))
+        case "report":
+            report(run, run.latest("weather/train"))
         case "download":
             last = arguments.until or arguments.date or datetime.date.today()
             download(run, arguments.stations, vars(arguments)["from"], last)
 
 
 def run_all(run: Run, files: Sequence[Path]) -> None:
-    ingest(run, files)
+    trained = modelling.train(run, ingest(run, files))
+    modelling.backtest(run, trained)
+    modelling.forecast(run, trained)
+    report(run, trained)
 
 
 def ingest(run: Run, files: Sequence[Path]) -> Publication:
     return run.step(
         "weather/ingest", lambda draft: intake.ingest(draft, files, run.settings.weather), inputs={"input": files}
     )
+
+
+def report(run: Run, trained: Publication) -> Publication:
+    tested, issued = (run.store.latest(f"weather/{step}", made_from=trained) for step in ("backtest", "forecast"))
+
+    def work(draft: Draft) -> None:
+        from foretell.weather.report import Sources, write  # matplotlib takes a second to import
+
+        write(draft, Sources(run.store.upstream(trained), trained, tested, issued), run.settings.weather)
+
+    page = run.step("weather/report", work, trained, options=[each and each.folder for each in (tested, issued)])
+    console.say(f"  {page['report']}")
+    return page
 
 
 def download(run: Run, names: Sequence[str], first: datetime.date, last: datetime.date) -> Publication:
