@@ -98,14 +98,13 @@ def _backtest(trial: Trial, settings: WeatherSettings, rows: Batches, board: Sco
     if not trial.fit.flag:
         shared, models = trial.fit.load()
         forecaster, random = Forecaster(shared, record), plan.station.random(settings.seed, _STREAM)
-        noise = Noise.draw(shared, leads, _SAMPLES, random)
+        noise, short = Noise(shared, leads, _SAMPLES, random), Noise(shared, _EXAMPLE_LEADS, _SAMPLES, random)
         outlooks = {model: forecaster.outlook(members, origins, noise) for model, members in models.items()}
         variables = next(iter(outlooks.values())).variables
         outlooks[RIDGE] = baselines.ridge(shared, record, trained, origins, leads)
         if trial.detailed:
             for origin in trained + (np.arange(_EXAMPLE_DATES) + 0.5) * (len(record.days) - trained) / _EXAMPLE_DATES:
-                noise = Noise.draw(shared, _EXAMPLE_LEADS, _SAMPLES, random)
-                _show(plan.station.id, record, np.array([int(origin)]), forecaster, models, noise, rows)
+                _show(plan.station.id, record, np.array([int(origin)]), forecaster, models, short, rows)
             _study_history(shared, models, record, trained, board)
     outlooks = {CLIMATOLOGY: baselines.climatology(training, variables, record.days[0] + targets)} | outlooks
     outlooks[PERSISTENCE] = baselines.persistence(record, variables, origins, leads)

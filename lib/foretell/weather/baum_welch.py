@@ -16,8 +16,8 @@ from foretell.weather import emissions, inference
 from foretell.weather.arrays import Floats, Integers
 from foretell.weather.emissions import Emissions, Outputs
 
-MOST_ITERATIONS = 100
-TOLERANCE = 1e-4  # on the gain in log posterior, for each day
+MOST_ITERATIONS = 200
+TOLERANCE = 2e-4  # on the gain in log posterior, for each day
 _MOVES = 5.0  # imaginary moves out of each state, spread over all states
 
 
@@ -32,15 +32,11 @@ class Hmm:
     transitions: Floats  # [state, state]
     emissions: Emissions
 
-    def predict(self, outputs: Outputs, restart: int | None = None) -> Floats:
-        """[day, state], each row from the days before it; every `restart` days, those are forgotten."""
+    def ahead(self, outputs: Outputs, restart: int | None = None) -> Floats:
+        """[day, state]: predicted probabilities for the day after each. Every `restart` days, the past is forgotten."""
         table, _ = emissions.likelihood(self.emissions, outputs)
         runs = np.split(table, outputs.days // (restart or outputs.days), axis=1)
-        return np.vstack([inference.predict(self.initial, self.transitions, run.copy())[:-1] for run in runs])
-
-    def ahead(self, outputs: Outputs) -> Floats:
-        """[day, state]: the probabilities for the day after each."""
-        return inference.predict(self.initial, self.transitions, emissions.likelihood(self.emissions, outputs)[0])[1:]
+        return np.vstack([inference.predict(self.initial, self.transitions, run.copy()) for run in runs])
 
     def decode(self, outputs: Outputs) -> Integers:
         return inference.viterbi(self.initial, self.transitions, emissions.likelihood(self.emissions, outputs)[0])

@@ -21,7 +21,7 @@ from foretell.weather.arrays import Floats
 
 _VARIANCE_DAYS = 10.0  # ν
 _CONSTANT_DAYS = 5.0  # λ of the constant
-_SLOPE_DAYS = 100.0  # λ of the other terms
+_SLOPE_DAYS = 10.0  # λ of the other terms
 _ODDS_DAYS = 3.0  # a
 _LEAST_LIKELIHOOD = -300.0  # log, beside the day's best state: one wild value cannot rule out every reachable state
 

@@ -37,7 +37,7 @@ def _forecast_hand(settings: WeatherSettings, targets: list[Table], hand: tuple[
         else:
             shared, models = fit.load()
             forecaster, origin = Forecaster(shared, record), np.array([len(record.days) - 1])
-            noise = Noise.draw(shared, settings.leads, _SAMPLES, station.random(settings.seed, _STREAM))
+            noise = Noise(shared, settings.leads, _SAMPLES, station.random(settings.seed, _STREAM))
             outlooks = {model: forecaster.outlook(members, origin, noise) for model, members in models.items()}
         for model, outlook in outlooks.items():
             labels = {"station": station.id, "model": model, "flag": fit.flag}

@@ -28,9 +28,9 @@ class Posterior(NamedTuple):
 
 
 def predict(initial: Floats, transitions: Floats, likelihood: Floats) -> Floats:
-    """Predicted probabilities [day + 1, state]: the last row is for the day after the sequence."""
+    """[day, state]: the predicted probabilities for the day after each."""
     filtered, _ = _forward(initial, transitions, likelihood, (0,) * len(initial))
-    return np.vstack([initial, filtered @ transitions])
+    return np.asarray(filtered @ transitions)
 
 
 def smooth(initial: Floats, transitions: Floats, likelihood: Floats) -> Posterior:

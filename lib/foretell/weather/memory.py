@@ -107,7 +107,7 @@ class Group(Enum):
 
 
 _MAIN = (TMAX, TMIN, ANY_RAIN, RAIN, SPEED, *WIND)
-_PENALTIES = dict(zip(Group, (1.0, 10.0, 100.0, 50.0, 100.0, 300.0), strict=True))
+_PENALTIES = dict(zip(Group, (0.2, 10.0, 100.0, 50.0, 100.0, 300.0), strict=True))
 
 
 class Features:
@@ -137,8 +137,9 @@ class Features:
         kinds += [Group.EARLIER] * len(self._private)
         kinds += [Group.SEASONAL] * (2 * len(self._seasonal)) + [Group.PRODUCT] * len(self._pairs)
         self._kinds = kinds
-        self._cells = np.r_[np.full(annual.TERMS, -1), self._plain, np.full(len(kinds), -1)][: len(kinds)]
-        self._signals = len(signals)
+        self._sources: list[Signal | None] = [None] * len(kinds)
+        for position, cell in enumerate(self._plain, annual.TERMS):
+            self._sources[position] = signals[cell % len(signals)]
         self.penalties = np.array([_PENALTIES[kind] for kind in kinds])
 
     def __len__(self) -> int:
@@ -150,10 +151,9 @@ class Features:
         chosen[self._private] = False
         return chosen
 
-    def about(self, row: int) -> Mask:
-        """The lags and running means of one signal."""
-        own: Mask = (self._cells >= 0) & (self._cells % self._signals == row)
-        return own
+    def about(self, column: str) -> Mask:
+        """The lags and running means of one of the station's own variables."""
+        return np.array([each is not None and (each.column, each.place) == (column, 0) for each in self._sources])
 
     def of(self, memory: Floats, season: Floats) -> Floats:
         """[feature, case]. Nothing of the day itself is used."""

@@ -29,7 +29,8 @@ def train(run: Run, data: Publication) -> Publication:
 
     def work(draft: Draft) -> None:
         stations = list(records.unpack(draft, data["observations"], settings).values())
-        plans = planning.make(draft.spark.sparkContext, stations, tables.read(data["stations"]), settings)
+        places = tables.read(data["stations"])
+        plans = planning.make(draft.spark.sparkContext, stations, places, settings)
         outcomes = fitting.fit_all(draft, plans, settings)
         flagged = sorted((each.station, each.flag) for each in outcomes if each.flag and each.period is Period.FORECAST)
         stops = Counter(tables.read(draft.folder / "members", ["stop"])["stop"].to_pylist())
@@ -43,7 +44,7 @@ def train(run: Run, data: Publication) -> Publication:
             console.say(f"  {station} gets climatology ({flag})")
         if len(flagged) > _SHOWN:
             console.say(f"  so do {len(flagged) - _SHOWN:,} more: see the `fits` table")
-        if silent := data.manifest.counts.get("stations", len(plans)) - len(plans):
+        if silent := len(places) - len(plans):
             console.say(f"  stations with no measurement in the period, and so no forecast: {silent:,}")
 
     return run.step("weather/train", work, data)

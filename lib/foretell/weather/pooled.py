@@ -19,10 +19,10 @@ from foretell.weather.signals import ANY_RAIN, TMAX, TMIN, Kind, Normals, Record
 
 _RICH = (TMAX, TMIN, ANY_RAIN)  # these get every feature; for the rest, the time would buy nothing
 _LEADING = (TMAX, ANY_RAIN)  # fitted on earlier days alone, since tomorrow's chance of each is what is asked most
-_PARENT_PENALTY = 10.0
+_PARENT_PENALTY = 3.0
 _EVENT_PENALTY = 0.3  # relative to a Gaussian's: a yes or no says less
 _OWN_PAST_PENALTY = 1.0  # a station's habit of reporting a weather type comes and goes
-_SCALE_PENALTY = 10.0  # relative to the mean's
+_SCALE_PENALTY = 30.0  # relative to the mean's
 _LEAST_ERROR = 0.01
 _SCALE_RANGE = (-5.0, 1.0)  # log
 _FEWEST_AMOUNTS = 3
@@ -113,7 +113,7 @@ def _design(pooled: Pooled, row: int) -> tuple[Mask, Mask, Floats]:
     parents = (np.arange(len(pooled.emitted)) < row) & (signal not in _LEADING)
     if signal.kind is Kind.AMOUNT:
         parents[row - 1] = False  # its event, which has happened whenever there is an amount
-    own = features.about(row)
+    own = features.about(signal.column)
     plain = features.within(Group.SEASON, Group.YESTERDAY) | own
     used = features.within(*Group) | own if signal in _RICH else plain
     penalties = features.penalties if signal in _RICH else np.where(own, _OWN_PAST_PENALTY, features.penalties)

@@ -64,6 +64,7 @@ class Kind(Enum):
 
 _LEAST_SPREAD = {Kind.TEMPERATURE: 0.3, Kind.SPEED: 0.05}  # these vary with the season; a stuck sensor has none
 _FIXED_SPREAD = {Kind.EVENT: 0.45, Kind.AMOUNT: 0.9, Kind.NORTH: 0.7, Kind.EAST: 0.7}
+_SNOW_SPREAD = 2.5  # depths run to metres, and must stay within LIMIT
 
 
 @dataclass(frozen=True)
@@ -130,7 +131,7 @@ class Normals:
                 mean, spread = annual.mean_and_spread(record.days, season, values)
                 kept.append(position)
                 means.append(mean)
-                spreads.append(np.eye(annual.TERMS)[0] * _FIXED_SPREAD.get(signal.kind, 0) + spread * _varies(signal))
+                spreads.append(spread if signal.kind in _LEAST_SPREAD else np.eye(annual.TERMS)[0] * _spread(signal))
         return cls(np.array(kept, int), *(np.reshape(each, (-1, annual.TERMS)) for each in (means, spreads)))
 
     @cached_property
@@ -154,5 +155,5 @@ def standard(values: Floats, mean: Floats, spread: Floats) -> Floats:
     return np.clip((values - mean) / spread, -LIMIT, LIMIT)
 
 
-def _varies(signal: Signal) -> bool:
-    return signal.kind in _LEAST_SPREAD
+def _spread(signal: Signal) -> float:
+    return _SNOW_SPREAD if signal.kind is Kind.AMOUNT and signal != RAIN else _FIXED_SPREAD[signal.kind]

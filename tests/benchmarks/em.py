@@ -1,0 +1,68 @@
+"""One EM iteration beside hmmlearn's scaling implementation, on the same Gaussian model, data and core.
+
+PYTHONPATH=lib .venv/bin/python tests/benchmarks/em.py
+"""
+
+import logging
+import sys
+import time
+
+import numpy as np
+from hmmlearn.hmm import GaussianHMM
+from threadpoolctl import threadpool_limits
+
+from foretell.weather import baum_welch
+from foretell.weather.baum_welch import Hmm
+from foretell.weather.emissions import Emissions, Outputs
+
+VARIABLES, ITERATIONS, REPEATS = 5, 20, 7
+LENGTHS = (4_000, 40_000)  # days: 11 years, and a record of over a century
+TARGETS = {5: 2.0, 20: 4.0}  # by states: the least ratio
+
+
+def peer(transitions, means, variances):
+    states = len(means)
+    model = GaussianHMM(states, "diag", n_iter=ITERATIONS, tol=-np.inf, init_params="", implementation="scaling")
+    model.startprob_, model.transmat_ = np.full(states, 1 / states), transitions
+    model.means_, model.covars_ = means, variances
+    return model
+
+
+def fit_ours(transitions, means, variances, days):
+    """Includes laying out the data, as hmmlearn's `fit` includes checking it."""
+    states, none = len(means), np.empty((0, len(days)))
+    outputs = Outputs(days.T.copy(), np.ones((VARIABLES, 1, len(days))), none, none)
+    hmm = Hmm(
+        np.full(states, 1 / states), transitions, Emissions(means.T[..., None], variances.T, np.empty((0, states)))
+    )
+    for _ in range(ITERATIONS):
+        *_, hmm = baum_welch.iterate(hmm, outputs)
+
+
+def fit_peer(transitions, means, variances, days):
+    assert peer(transitions, means, variances).fit(days).monitor_.iter == ITERATIONS
+
+
+def main():
+    logging.getLogger("hmmlearn").setLevel(logging.ERROR)
+    random, missed = np.random.default_rng(0), False
+    print("states     days   hmmlearn   foretell   ratio   (ns for each day and iteration)")
+    for states, target in TARGETS.items():
+        transitions = (np.eye(states) + random.dirichlet(np.ones(states), states)) / 2
+        start = transitions, random.normal(size=(states, VARIABLES)), random.uniform(0.5, 1.5, (states, VARIABLES))
+        for length in LENGTHS:
+            days, seconds = peer(*start).sample(length, random_state=0)[0], {fit_peer: [], fit_ours: []}
+            for _ in range(REPEATS + 1):  # the first compiles
+                for fit, taken in seconds.items():
+                    began = time.perf_counter()
+                    fit(*start, days)
+                    taken.append(time.perf_counter() - began)
+            theirs, ours = (np.median(taken[1:]) / ITERATIONS / length * 1e9 for taken in seconds.values())
+            print(f"{states:6}{length:9,}{theirs:11,.0f}{ours:11,.0f}{theirs / ours:8.1f}   (target {target:g})")
+            missed |= theirs / ours < target
+    return int(missed)
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        sys.exit(main())
