@@ -216,5 +216,10 @@ def test_fahrenheit_with_decimals_is_not_taken_for_celsius(read):
     assert values(read(text, units="standard"))["2021-07-01"] == {"TMAX": 31.2778}
 
 
+def test_padded_tenths_with_a_small_daily_range_are_not_taken_for_fahrenheit(read):
+    rows = (f'"{ID}","2021-12-{day:02}","{40 + day:5}","{25 + day:5}"\n' for day in range(1, 21))
+    assert values(read("STATION,DATE,TMAX,TMIN\n" + "".join(rows)))["2021-12-01"] == {"TMAX": 4.1, "TMIN": 2.6}
+
+
 def test_units_that_make_no_difference_are_not_asked_for(read):
     assert values(read(f"STATION,DATE,PRCP\n{ID},2021-07-01,0\n")) == {"2021-07-01": {"PRCP": 0}}

@@ -95,7 +95,7 @@ def outage():
     """Twelve years of common fog, summer thunder and rare hail. In years 6 to 8 only a few stray reports arrive."""
     day, random = np.arange(12 * 365), np.random.default_rng(1)
     summer = (day % 365 > 120) & (day % 365 < 270)
-    seen = random.random((len(day), 3)) < np.stack([0.5 + 0 * day, 0.3 * summer, 0.006 + 0 * day], axis=1)
+    seen = random.random((len(day), 3)) < np.stack([0.6 + 0 * day, 0.3 * summer, 0.006 + 0 * day], axis=1)
     seen[6 * 365 : 9 * 365] = False
     seen[6 * 365 : 9 * 365 : 70, 0] = True
     return seen

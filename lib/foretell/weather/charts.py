@@ -85,7 +85,7 @@ def gaps(axes: Axes, days: pd.DataFrame) -> None:
     labels = [VARIABLES[name].label.lower() if name in NUMERIC else EVENTS[name] for name in names]
     axes.set_yticks(np.arange(len(names)) + 0.5, labels, fontsize=9)
     axes.invert_yaxis()
-    axes.figure.colorbar(mesh, format=_PERCENT, pad=0.01, label="days with a value")
+    axes.figure.colorbar(mesh, format=_PERCENT, pad=0.01)
     _date_axis(axes)
 
 

@@ -120,9 +120,11 @@ def _describe(state: Any, usual_wind: float) -> Iterable[str]:
     if state.share < UNUSED:
         yield "hardly used"
         return
-    anomaly = pd.Series([state.tmax_anomaly, state.tmin_anomaly], dtype=float).mean()
-    if abs(anomaly) >= _NOTABLE:
-        yield "very " * bool(abs(anomaly) >= _STRONG) + ("warm" if anomaly > 0 else "cold")
+    days, nights = _warmth(state.tmax_anomaly), _warmth(state.tmin_anomaly)
+    if days and nights and days[-4:] == nights[-4:]:
+        yield _warmth((state.tmax_anomaly + state.tmin_anomaly) / 2)
+    else:
+        yield from (f"{word} {when}" for word, when in [(days, "by day"), (nights, "at night")] if word)
     if state.wet >= 0.6:
         yield "snowy" if state.snow >= 3 * state.prcp else "wet"
     elif state.wet <= 0.15:
@@ -133,6 +135,12 @@ def _describe(state: Any, usual_wind: float) -> Iterable[str]:
         yield "windy"
     elif state.awnd <= 0.75 * usual_wind:
         yield "calm"
+
+
+def _warmth(anomaly: float) -> str:
+    if not abs(anomaly) >= _NOTABLE:
+        return ""
+    return "very " * bool(abs(anomaly) >= _STRONG) + ("warm" if anomaly > 0 else "cold")
 
 
 def stations(rows: pd.DataFrame, display: Display) -> Grid:

@@ -52,10 +52,11 @@ def decide(evidence: Evidence, setting: Units | None) -> Units:
     written = [system for system in fitting if _is_written_as(evidence, system)]
     if len(written) == 1:
         return written[0]
-    if fitting == ["standard"] and len(evidence.of(*_TEMPERATURES)):
+    if fitting == ["standard"] and len(evidence.of(*_TEMPERATURES)) and _finer_than(evidence.of("prcp"), 1):
         return "standard"
     if setting and (setting in possible or not fitting):
         return setting
+    fitting = [system for system in fitting if _has_usual_range(evidence, system)]
     if fitting and _agree(evidence, fitting):
         return fitting[0]
     if evidence.usual and set(fitting) == {"standard", "tenths"}:
@@ -81,19 +82,28 @@ def _is_weather(evidence: Evidence, system: Units) -> bool:
         if beyond > max(1, _STRAY * len(values)):
             return False
 
-    def typical(values: Values, low: float, high: float, least: int) -> bool:
-        values = values[~np.isnan(values)]
-        return len(values) < least or bool(low <= np.median(values) <= high)
-
     nothing = np.full(max(map(len, stored.values()), default=0), np.nan)
     tmax, tmin, prcp, awnd = (stored.get(name, nothing) for name in ("tmax", "tmin", "prcp", "awnd"))
-    return (
-        typical(tmax, -90, 55, 1)
-        and typical(tmin, -90, 40, 1)
-        and typical(tmax - tmin, 2, 30, 10)
-        and typical(prcp[prcp > 0], 0, 100, 10)
-        and typical(awnd, 0, 35, 3)
+    return not (
+        _median(tmax, 1) > 55
+        or _median(tmin, 1) > 40
+        or _median(tmax - tmin, 10) > 30
+        or _median(prcp[prcp > 0], 20) > 50
+        or _median(awnd, 3) > 35
     )
+
+
+def _has_usual_range(evidence: Evidence, system: Units) -> bool:
+    """Days are warmer than nights by more than 2 °C nearly everywhere, which °F taken for tenths seldom are."""
+    if not evidence.values.keys() >= set(_TEMPERATURES):
+        return True
+    return not _median(evidence.values["tmax"] - evidence.values["tmin"], 10) * unit("tmax", system).size < 2
+
+
+def _median(values: Values, least: int) -> float:
+    """NaN, which fails every comparison, where there are too few values to judge."""
+    values = values[~np.isnan(values)]
+    return float(np.median(values)) if len(values) >= least else np.nan
 
 
 def _finer_than(values: Values, decimals: int) -> bool:

@@ -4,7 +4,7 @@ NCEI records only the days on which fog or thunder was seen, and stations start 
 A blank is "no" on a day when both the type itself and weather types as a whole
 
 - have been reported at the station before, and not too long ago, and
-- have not fallen far below what the same weeks brought in earlier years.
+- are not in an outage, in which reports are far below what the same weeks brought in earlier years.
 
 Only that day and earlier ones decide, so later data never changes the past that a backtest sees.
 """
@@ -17,8 +17,8 @@ Mask = NDArray[np.bool_]
 _TYPE_SILENCE, _STATION_SILENCE = 3 * 365, 365  # days
 _WINDOW = 45  # days
 _YEARS = 10
-_TELLING = 12  # a window must be expected to hold this many reports before their absence means anything
-_COLLAPSE = 1 / 5
+_TELLING = 22  # a window must be expected to hold this many reports before their absence means anything
+_COLLAPSE, _RECOVERY = 1 / 15, 1 / 4  # shares of the expected reports at which an outage starts and ends
 
 
 def reporting(seen: Mask, watched: Mask) -> Mask:
@@ -42,7 +42,13 @@ def _active(seen: Mask, watched: Mask, silence: int) -> Mask:
         earlier[lag:, year] = rate[:-lag]
     # The second highest, so that neither one odd year nor a long outage becomes the standard.
     expected = np.sort(earlier, axis=1)[:, -2] * days
-    return np.asarray(active & ~((expected >= _TELLING) & (reports < _COLLAPSE * expected)))
+    collapsed = (expected >= _TELLING) & (reports < _COLLAPSE * expected)
+    recovered = reports >= _RECOVERY * expected
+    return np.asarray(active & (_last(collapsed) <= _last(recovered)))
+
+
+def _last(happened: Mask) -> NDArray[np.int64]:
+    return np.maximum.accumulate(np.where(happened, np.arange(len(happened)), -1))
 
 
 def _trailing(happened: Mask, days: int) -> NDArray[np.int64]:
