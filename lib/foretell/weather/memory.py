@@ -155,6 +155,10 @@ class Features:
         """The lags and running means of one of the station's own variables."""
         return np.array([each is not None and (each.column, each.place) == (column, 0) for each in self._sources])
 
+    def yesterday(self, signal: Signal) -> int:
+        """The position of a signal's first lag."""
+        return self._sources.index(signal)
+
     def of(self, memory: Floats, season: Floats) -> Floats:
         """[feature, case]. Nothing of the day itself is used."""
         cells = memory.reshape(-1, memory.shape[2])

@@ -26,6 +26,9 @@ _SCALE_PENALTY = 30.0  # relative to the mean's
 _LEAST_ERROR = 0.01
 _SCALE_RANGE = (-5.0, 1.0)  # log
 _FEWEST_AMOUNTS = 3
+_UNSEEN_SCALE = 0.3  # of an amount with fewer
+# Yesterday's weight before any data: snow stays on the ground, even where the training days saw hardly any.
+_SNOW_STAYS, _SNOW_STAYS_PENALTY = {Kind.EVENT: 4.0, Kind.AMOUNT: 0.9}, 10.0
 
 
 @dataclass(frozen=True)
@@ -92,17 +95,27 @@ def fit(record: Record, normals: Normals) -> tuple[Pooled, Outputs]:
     for row, target in enumerate(view.targets):
         known = ~np.isnan(target)
         used, plain, penalties = _design(blank, row)
-        features = view.features[used][:, known]
+        features, prior = view.features[used][:, known], weights[0, row]
+        if (signal := blank.emitted[row]).column == "snwd":
+            lag = blank.features.yesterday(signal)
+            prior[lag], penalties[lag] = _SNOW_STAYS[signal.kind], _SNOW_STAYS_PENALTY
         if blank.is_event[row]:
-            weights[0, row, used] = regression.logistic(features, target[known], _EVENT_PENALTY * penalties[used])
+            weights[0, row, used] = regression.logistic(
+                features, target[known], _EVENT_PENALTY * penalties[used], prior[used]
+            )
             index[row] = weights[0, row] @ view.features
         elif known.sum() >= _FEWEST_AMOUNTS:
-            weights[0, row, used], errors = regression.ridge_with_errors(features, target[known], penalties[used])
+            change, errors = regression.ridge_with_errors(
+                features, target[known] - prior[used] @ features, penalties[used]
+            )
+            weights[0, row, used] += change
             index[row, known] = target[known] - errors
             sizes = np.sqrt(np.pi / 2) * np.abs(errors) + _LEAST_ERROR
             weights[1, row, plain] = regression.log_linear(
                 features[plain[used]], sizes, _SCALE_PENALTY * penalties[plain]
             )
+        else:
+            weights[1, row, 0] = np.log(_UNSEEN_SCALE)
     pooled = replace(blank, weights=weights)
     return pooled, pooled.outputs(view, index)
 

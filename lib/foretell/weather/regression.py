@@ -23,13 +23,13 @@ def ridge_with_errors(features: Floats, target: Floats, penalties: Floats) -> tu
     return weights, (target - weights @ features) / (1 - np.einsum("fd,fd->d", features, solved))
 
 
-def logistic(features: Floats, happened: Floats, penalties: Floats) -> Floats:
-    """Weights for the log odds of an event. The first feature is the constant."""
-    weights = np.zeros(len(features))
+def logistic(features: Floats, happened: Floats, penalties: Floats, prior: Floats | float = 0) -> Floats:
+    """Weights for the log odds of an event, shrunk towards `prior`. The first feature is the constant."""
+    weights = np.zeros(len(features)) + prior
     weights[0] = np.log((happened.sum() + 0.5) / ((1 - happened).sum() + 0.5))
     for _ in range(_NEWTON_STEPS):
         fitted = chance(weights @ features)
-        gradient = features @ (happened - fitted) - penalties * weights
+        gradient = features @ (happened - fitted) - penalties * (weights - prior)
         step = np.linalg.solve(_gram(features * np.sqrt(fitted * (1 - fitted)), penalties), gradient)
         weights += step / max(1, np.abs(step @ features).max() / 4)  # a rare event makes full steps overshoot
         if step @ gradient < 0.1:
