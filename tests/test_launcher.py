@@ -70,6 +70,8 @@ def test_the_demo(tmp_path):
     assert summary["metrics"]["rmse"] < summary["metrics"]["rmse_biases"] < summary["metrics"]["rmse_mean"]
     assert {"ingest", "train", "evaluate", "recommend", "report"} <= summary["seconds"].keys()
     assert summary["outputs"]["report"] in output and Path(summary["outputs"]["report"]).is_file()
+    assert summary["metrics"]["tmax_rmse"] < summary["metrics"]["tmax_rmse_persistence"]
+    assert summary["outputs"]["weather_report"] in output
     assert " INFO " not in output and " WARN " not in output
     assert [path.name for path in (tmp_path / "store").iterdir()] == ["demo"]
 

@@ -21,7 +21,7 @@ def execute(run: Run, _arguments: Namespace) -> None:
     steps.run_all(run, sorted(folder.glob("combined_data_*.txt")), [folder / "movie_titles.csv"], [])
 
     console.say(f"\nGenerating three stations' files in NCEI's formats in {folder}")
-    files = weather_synthetic.write(weather_synthetic.generate(3, "2017-01-01", "2024-02-10"), folder)
+    files = weather_synthetic.write(weather_synthetic.generate(3, "2020-02-11", "2024-02-10"), folder)
     with _beside(run, "weather"):
         weather_steps.run_all(run, files)
 
