@@ -74,7 +74,7 @@ SAVINGS = {
     "month by name": iso("%d-%b-%y"),
     "with a time": iso("%Y-%m-%dT00:00:00"),
     "semicolons and decimal commas": lambda text: re.sub(r",(?! OH)", ";", resaved(text)).replace(".", ","),
-    "typographic minus": lambda text: "\ufeff" + text.replace('"-4"', '"\N{MINUS SIGN}4"'),
+    "typographic minus": lambda text: text.replace('"-4"', '"\N{MINUS SIGN}4"'),
     "no trailing commas": lambda text: text.replace(",\n", "\n"),
     "NA for nothing": lambda text: text.replace(",,", ",NA,"),
 }

@@ -70,7 +70,9 @@ def long(rows: Rows, separator: str, places: dict[str, int], day_first: bool | N
     rows.reject(cut_short, "too few fields")
     rows.reject(pc.invert(pc.match_substring_regex(stations, f"^{GHCN_ID}$")), "the station is not a GHCN id")
     days = dates.read(rows, cell["date"], stations, day_first)
-    rows.reject(pc.not_equal(pc.utf8_length(cell["element"]), 4), "the element is not a code such as TMAX")
+    rows.reject(
+        pc.invert(pc.match_substring_regex(cell["element"], r"^\w{4}$")), "the element is not a code such as TMAX"
+    )
     rows.reject(values != np.round(values), "the value is not a whole number, as this form's are")
 
     elements = readings.element_numbers(cell["element"])

@@ -15,7 +15,6 @@ from foretell.weather.readings import Rows
 Days = NDArray[np.datetime64]
 
 _NONE = np.datetime64("NaT", "D")
-_EARLIEST = np.datetime64("1700-01-01")
 _YEAR_FIRST = r"^(\d{4})[-/.]?(\d\d)[-/.]?(\d\d)(?:[T ].*|\.0+)?$"
 _HALF_CENTURY = 18_262  # days
 
@@ -29,7 +28,7 @@ def civil(year: Any, month: Any, day: Any) -> Days:
 
 def is_past(days: Days) -> NDArray[np.bool_]:
     """Tomorrow too, since it has begun further east."""
-    return np.asarray((days >= _EARLIEST) & (days <= np.datetime64("today") + 1))
+    return np.asarray((days >= cells.EARLIEST) & (days <= np.datetime64("today") + 1))
 
 
 def read(rows: Rows, spellings: pa.Array, stations: pa.Array, day_first: bool | None) -> Days:
