@@ -1,6 +1,7 @@
 """Run Python functions as Spark tasks. Tasks read and write files themselves, so rows never cross the JVM."""
 
 import gc
+import signal
 import sys
 import threading
 import zipimport
@@ -46,7 +47,8 @@ def per_core(context: SparkContext, items: Sequence[Item], most: int | None = No
 
 
 def settle_worker() -> None:
-    """Remove the two costs that a reused Python worker pays around every task."""
+    """Remove the two costs that a reused Python worker pays around every task, and let it end quietly."""
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # it prints a trace if Spark, stopping, closes its socket first
     gc.freeze()  # it runs a full collection, over every imported module
     for path, finder in list(sys.path_importer_cache.items()):
         if isinstance(finder, zipimport.zipimporter):  # it rereads pyspark.zip once for each package seen in it

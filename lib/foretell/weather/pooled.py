@@ -16,19 +16,20 @@ from foretell.weather.arrays import Floats, Mask
 from foretell.weather.emissions import Outputs
 from foretell.weather.memory import TODAY, Expectations, Features, Group
 from foretell.weather.signals import ANY_RAIN, TMAX, TMIN, Kind, Normals, Record, Signal
+from foretell.weather.variables import TYPES
 
 _RICH = (TMAX, TMIN, ANY_RAIN)  # these get every feature; for the rest, the time would buy nothing
 _LEADING = (TMAX, ANY_RAIN)  # fitted on earlier days alone, since tomorrow's chance of each is what is asked most
 _PARENT_PENALTY = 3.0
 _EVENT_PENALTY = 0.3  # relative to a Gaussian's: a yes or no says less
-_OWN_PAST_PENALTY = 1.0  # a station's habit of reporting a weather type comes and goes
+_OWN_PAST_PENALTY = 1.0  # of a weather type, whose reporting comes and goes, and of an amount, seen on few days
 _SCALE_PENALTY = 30.0  # relative to the mean's
 _LEAST_ERROR = 0.01
 _SCALE_RANGE = (-5.0, 1.0)  # log
 _FEWEST_AMOUNTS = 3
 _UNSEEN_SCALE = 0.3  # of an amount with fewer
 # Yesterday's weight before any data: snow stays on the ground, even where the training days saw hardly any.
-_SNOW_STAYS, _SNOW_STAYS_PENALTY = {Kind.EVENT: 4.0, Kind.AMOUNT: 0.9}, 10.0
+_SNOW_STAYS, _SNOW_STAYS_PENALTY = {Kind.EVENT: 3.0, Kind.AMOUNT: 0.9}, 10.0
 
 
 @dataclass(frozen=True)
@@ -129,5 +130,7 @@ def _design(pooled: Pooled, row: int) -> tuple[Mask, Mask, Floats]:
     own = features.about(signal.column)
     plain = features.within(Group.SEASON, Group.YESTERDAY) | own
     used = features.within(*Group) | own if signal in _RICH else plain
-    penalties = features.penalties if signal in _RICH else np.where(own, _OWN_PAST_PENALTY, features.penalties)
+    penalties = np.where(
+        own & (signal.column in TYPES or signal.kind is Kind.AMOUNT), _OWN_PAST_PENALTY, features.penalties
+    )
     return np.r_[used, parents], np.r_[plain, parents], np.r_[penalties, np.full(len(parents), _PARENT_PENALTY)]
