@@ -23,9 +23,10 @@ KEY = ["station", "model", "variable", "issued", "lead"]
 def stations():
     days = synthetic.generate(5, "2015-01-01", str(LAST))
     days[DOWNWIND] = days[DOWNWIND].drop(pd.date_range("2019-10-10", "2019-10-14"))
+    days[DOWNWIND].loc[~days[DOWNWIND].index.month.isin(range(4, 11)), "snow"] = np.nan
     days[STUCK] = days[STUCK][["tmax", "tmin"]].assign(tmax=20.0, tmin=10.0)
     days[DRY] = days[DRY][["prcp"]].assign(prcp=0.0)
-    days[BRIEF] = days[BRIEF]["2019-06-01":]
+    days[BRIEF] = days[BRIEF]["2019-06-01":].assign(snow=lambda own: own.snow.where(own.prcp == 0))
     return days
 
 
@@ -122,6 +123,21 @@ def test_awkward_stations_fit_and_a_brief_one_gets_flagged_climatology(read):
     np.testing.assert_allclose(forecasts.loc[STUCK].query("variable == 'tmax'")[["q10", "q90"]], 20, atol=0.1)
     assert set(forecasts.variable[DRY]) == {"prcp"}
     assert forecasts.probability[DRY].max() < 0.005
+
+
+def test_snowfall_that_is_read_only_in_summer_or_on_dry_days_gets_no_chance(read):
+    for table in ("forecasts", "backtest"):
+        assert set(read(table).query("variable == 'snow'").station) == {UPWIND}
+        assert set(read(table).query("variable == 'cold_wet'").station) == {UPWIND, DOWNWIND, BRIEF}
+
+
+def test_a_cold_wet_day_is_observed_from_the_input_and_forecast_with_skill(read):
+    rows = read("backtest").query("station == @DOWNWIND and variable == 'cold_wet' and model == 'ensemble'")
+    days = stations()[DOWNWIND].asfreq("D").loc[pd.to_datetime(rows.date)]
+    expected = ((days.prcp >= 0.254) & ((days.tmax + days.tmin).round(1) <= 2)).astype(float)
+    np.testing.assert_array_equal(rows.observed, expected.where(days[["tmax", "tmin", "prcp"]].notna().all(axis=1)))
+    first = rows.query("lead == 1")
+    assert first.probability[first.observed == 1].mean() > 3 * first.probability[first.observed == 0].mean()
 
 
 def test_the_tables_for_the_report_are_whole(read):

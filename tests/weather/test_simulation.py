@@ -80,7 +80,7 @@ def test_the_model_forecasts_near_the_best_possible_at_every_lead(record, model)
 
 
 def test_so_does_the_ridge(record, model):
-    assert_near_the_best(baselines.ridge(model[0], record, TRAINED, ORIGINS, 7), record)
+    assert_near_the_best(baselines.ridge(model[0], record, record.before(record.days[TRAINED]), ORIGINS, 7), record)
 
 
 def test_climatology_is_the_annual_cycle(record):

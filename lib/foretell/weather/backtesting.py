@@ -9,7 +9,7 @@ import numpy as np
 from foretell import tasks
 from foretell.run import Draft
 from foretell.tables import Table
-from foretell.weather import baselines, batches, outlook, simulation
+from foretell.weather import baselines, batches, habits, outlook, simulation
 from foretell.weather.arrays import Integers
 from foretell.weather.baselines import CLIMATOLOGY, PERSISTENCE, RIDGE
 from foretell.weather.batches import Batches
@@ -93,7 +93,7 @@ def _backtest_hand(
 def _backtest(trial: Trial, settings: WeatherSettings, rows: Batches, board: Scoreboard) -> None:
     plan, origins, leads = trial.fit.plan, np.array(trial.origins), settings.leads
     record, trained = plan.record(), plan.test_from - plan.station.first
-    training, targets = record.before(plan.test_from), origins[:, None] + np.arange(1, leads + 1)
+    training, targets = habits.dependable(record.before(plan.test_from)), origins[:, None] + np.arange(1, leads + 1)
     variables, outlooks = baselines.available(training), {}
     if not trial.fit.flag:
         shared, models = trial.fit.load()
@@ -101,7 +101,7 @@ def _backtest(trial: Trial, settings: WeatherSettings, rows: Batches, board: Sco
         noise, short = Noise(shared, leads, _SAMPLES, random), Noise(shared, _EXAMPLE_LEADS, _SAMPLES, random)
         outlooks = {model: forecaster.outlook(members, origins, noise) for model, members in models.items()}
         variables = next(iter(outlooks.values())).variables
-        outlooks[RIDGE] = baselines.ridge(shared, record, trained, origins, leads)
+        outlooks[RIDGE] = baselines.ridge(shared, record, training, origins, leads)
         if trial.detailed:
             for origin in trained + (np.arange(_EXAMPLE_DATES) + 0.5) * (len(record.days) - trained) / _EXAMPLE_DATES:
                 _show(plan.station.id, record, np.array([int(origin)]), forecaster, models, short, rows)

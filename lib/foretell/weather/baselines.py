@@ -50,11 +50,11 @@ def climatology(training: Record, variables: Sequence[str], days: Integers) -> O
     return _coherent(outlook)
 
 
-def ridge(shared: Pooled, record: Record, trained: int, origins: Integers, leads: int) -> Outlook:
-    """A direct regression for each lead, fitted on the first `trained` days, on all the model's linear features."""
+def ridge(shared: Pooled, record: Record, training: Record, origins: Integers, leads: int) -> Outlook:
+    """A direct regression for each lead, fitted on `training` (the first days), on all the model's linear features."""
     linear = shared.features.within(*(group for group in Group if group is not Group.PRODUCT))
     features, penalties = shared.view(record).features[: len(linear)][linear], shared.features.penalties[linear]
-    training, season = record.before(record.days[trained]), annual.harmonics(record.days[:trained])
+    trained, season = len(training.days), annual.harmonics(training.days)
     ahead = np.moveaxis(annual.harmonics(record.days[origins, None] + np.arange(1, leads + 1)), 0, 2)
     outlook = Outlook({}, {})
     for name in {signal.column for signal in shared.emitted}.intersection(_REGRESSED):
@@ -66,9 +66,8 @@ def ridge(shared: Pooled, record: Record, trained: int, origins: Integers, leads
             inputs, targets = features[:, : trained - lead], anomalies[lead:]
             weights = regression.ridge(inputs, targets, penalties)
             mean[:, lead] += weights @ features[:, origins + 1]
-            spreads[lead] = annual.mean_and_spread(training.days[lead:], season[:, lead:], targets - weights @ inputs)[
-                1
-            ]
+            errors = targets - weights @ inputs
+            _, spreads[lead] = annual.mean_and_spread(training.days[lead:], season[:, lead:], errors)
         if name in THRESHOLDS:
             outlook.chances[name] = np.clip(mean, 0, 1)
             outlook.samples[name] = _amounts(name, training, outlook.chances[name])

@@ -22,7 +22,7 @@ _MODELS: dict[str, dict[str, Any]] = {
     "persistence": {"color": GREY, "ls": ":"},
 }
 _EVENTS = {"prcp": "wet day", "snow": "snowfall", "snwd": "snow on the ground", "frost": "frost"}
-EVENTS = _EVENTS | {name: name.replace("_", " ") for name in TYPES}
+EVENTS = _EVENTS | {"cold_wet": "cold wet day"} | {name: name.replace("_", " ") for name in TYPES}
 _PERCENT = ticker.PercentFormatter(1, decimals=0)
 _MONTHS = [name[0] for name in calendar.month_name[1:]]
 _MOST_NUMBERED = 8  # states

@@ -40,7 +40,7 @@ def outlook(forecasts: pd.DataFrame, labels: Mapping[str, str] | None, display: 
     """A row for each station and day. Without `labels` for the stations, the rows are one station's."""
     present = set(forecasts.variable)
     temperatures = [name for name in ("tmax", "tmin") if name in present]
-    events = [name for name in ("frost", "prcp", "snow", "fog", "thunder") if name in present]
+    events = [name for name in ("frost", "prcp", "cold_wet", "snow", "fog", "thunder") if name in present]
     days: dict[tuple[str, pd.Timestamp], dict[str, Any]] = {}
     for row in forecasts.itertuples():
         days.setdefault((row.station, row.date), {})[row.variable] = row

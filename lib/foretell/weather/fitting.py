@@ -9,7 +9,7 @@ import numpy as np
 from foretell import tasks
 from foretell.run import Draft
 from foretell.tables import Table
-from foretell.weather import batches, baum_welch, pooled, regimes, stored
+from foretell.weather import batches, baum_welch, habits, pooled, regimes, stored
 from foretell.weather.batches import Batches
 from foretell.weather.planning import FEWEST_DAYS, Plan
 from foretell.weather.settings import WeatherSettings
@@ -68,7 +68,7 @@ def _fit_hand(
 ) -> tuple[Counter[str], list[Outcome]]:
     (part, jobs), rows, outcomes = hand, Batches(targets), []
     for job in jobs:
-        record = job.plan.training() if job.period is Period.BACKTEST else job.plan.record()
+        record = habits.dependable(job.plan.training() if job.period is Period.BACKTEST else job.plan.record())
         try:
             flag = _obstacle(job, record) or _fit(job, record, settings, rows, part)
         except (FloatingPointError, np.linalg.LinAlgError) as error:

@@ -8,7 +8,7 @@ import numpy as np
 from foretell import tasks
 from foretell.run import Draft
 from foretell.tables import Table
-from foretell.weather import baselines, batches
+from foretell.weather import baselines, batches, habits
 from foretell.weather.batches import Batches
 from foretell.weather.settings import WeatherSettings
 from foretell.weather.simulation import Forecaster, Noise
@@ -33,7 +33,8 @@ def _forecast_hand(settings: WeatherSettings, targets: list[Table], hand: tuple[
         station, record = fit.plan.station, fit.plan.record()
         if fit.flag:
             days = station.last + np.arange(1, settings.leads + 1)[None]
-            outlooks = {baselines.CLIMATOLOGY: baselines.climatology(record, baselines.available(record), days)}
+            known = habits.dependable(record)
+            outlooks = {baselines.CLIMATOLOGY: baselines.climatology(known, baselines.available(known), days)}
         else:
             shared, models = fit.load()
             forecaster, origin = Forecaster(shared, record), np.array([len(record.days) - 1])

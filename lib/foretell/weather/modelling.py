@@ -22,6 +22,7 @@ _COMPARED = (ENSEMBLE, SINGLE, RIDGE, PERSISTENCE, CLIMATOLOGY)
 _CLEARLY_WORSE = 1.2  # times climatology's RMSE, at lead 1
 _FEWEST_TO_JUDGE = 300
 _SHOWN = 5  # stations on the console
+_CHANCES = {"prcp": "wet", "snow": "snow", "frost": "frost", "cold_wet": "cold and wet"}
 
 
 def train(run: Run, data: Publication) -> Publication:
@@ -143,7 +144,7 @@ def _show_tomorrow(published: Publication, display: Display) -> None:
         if row["variable"] in ("tmax", "tmin"):
             mean, low, high = (round(unit.show(row[column])) for column in ("mean", "q10", "q90"))
             words.append(f"{row['variable'][1:]} {mean} {unit.symbol} ({low} to {high})")
-        elif label := {"prcp": "wet", "snow": "snow", "frost": "frost"}.get(row["variable"]):
+        elif label := _CHANCES.get(row["variable"]):
             words.append(f"{label} {row['probability']:.0%}")
     for heading in sorted(lines)[:_SHOWN]:
         console.say(f"  {heading}: {', '.join(lines[heading])}")

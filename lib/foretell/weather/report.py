@@ -133,7 +133,7 @@ def _backtest(tested: Publication, stations: pd.DataFrame, display: Display) -> 
         by_lead["The next day's maximum at each station. Below the line, the ensemble is better."] = figure
 
     happened = (bins.observed * bins["count"])[bins.model == "ensemble"].groupby(bins.variable).sum()
-    common = [name for name in ("prcp", "frost", "snow", *TYPES) if happened.get(name, 0) >= 20][:6]
+    common = [name for name in ("prcp", "frost", "cold_wet", "snow", *TYPES) if happened.get(name, 0) >= 20][:6]
     tmax = first[first.variable == "tmax"].set_index("model")
     return {
         "notes": tested.manifest.details["notes"],

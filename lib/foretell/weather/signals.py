@@ -16,8 +16,10 @@ from foretell.weather.variables import NUMERIC, TYPES, WET
 
 COLUMNS = (*NUMERIC, *TYPES, "wdf2")
 THRESHOLDS = {"prcp": WET, "snow": 1.0, "snwd": 1.0}  # mm; a smaller amount counts as none
-FROST = "frost"
-EVENTS = (*THRESHOLDS, FROST, *TYPES)
+FROST, COLD_WET = "frost", "cold_wet"
+EVENTS = (*THRESHOLDS, FROST, COLD_WET, *TYPES)
+COLD_WET_NEEDS = ("tmax", "tmin", "prcp")
+_COLD = 1.0  # °C: about the daily mean below which more precipitation is snow than rain
 FEWEST_READINGS = 180  # of a variable, for it to be modelled
 LIMIT = 6.0  # on a standardised signal
 
@@ -30,6 +32,8 @@ class Record:
     readings: Floats  # [place, column, day]; place 0 is the station itself; NaN where missing
 
     def __getitem__(self, variable: str) -> Floats:
+        if variable == COLD_WET:
+            return cold_wet(*(self[name] for name in COLD_WET_NEEDS))
         own: Floats = self.readings[0, COLUMNS.index("tmin" if variable == FROST else variable)]
         return own
 
@@ -51,6 +55,12 @@ def happened(event: str, readings: Floats) -> Floats:
     """1 or 0, and NaN where the reading is missing."""
     yes = readings <= 0 if event == FROST else readings >= THRESHOLDS.get(event, 1) - 1e-6
     return np.where(np.isnan(readings), np.nan, yes)
+
+
+def cold_wet(tmax: Floats, tmin: Floats, prcp: Floats) -> Floats:
+    """A wet day cold enough for snow or ice, which even a station that reports no snowfall observes: 1, 0 or NaN."""
+    mean = (tmax + tmin) / 2
+    return np.where(np.isnan(mean), np.nan, happened("prcp", prcp) * (mean <= _COLD + 1e-6))
 
 
 class Kind(Enum):

@@ -18,7 +18,7 @@ from foretell.weather.emissions import Outputs
 from foretell.weather.memory import TODAY
 from foretell.weather.outlook import Outlook, slices
 from foretell.weather.pooled import Pooled
-from foretell.weather.signals import FROST, THRESHOLDS, TMAX, TMIN, Kind, Record
+from foretell.weather.signals import COLD_WET, COLD_WET_NEEDS, FROST, THRESHOLDS, TMAX, TMIN, Kind, Record
 from foretell.weather.variables import NUMERIC, VARIABLES
 
 _CASES = 2048  # futures simulated at once: their features stay in the processor's cache
@@ -138,6 +138,8 @@ def _as_outlook(shared: Pooled, values: Floats, chances: Floats) -> Outlook:
         np.clip(outlook.samples[name], VARIABLES[name].lowest, VARIABLES[name].highest, out=outlook.samples[name])
     if "tmin" in outlook.samples:
         outlook.chances[FROST] = (outlook.samples["tmin"] <= 0).mean(axis=2)
+    if outlook.samples.keys() >= set(COLD_WET_NEEDS):
+        outlook.chances[COLD_WET] = signals.cold_wet(*(outlook.samples[name] for name in COLD_WET_NEEDS)).mean(axis=2)
     return outlook
 
 
