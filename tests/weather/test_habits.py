@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from foretell.weather import baselines
+from foretell.weather import baselines, fitting
 from foretell.weather.habits import dependable
 from foretell.weather.signals import COLUMNS, Record
+from foretell.weather.stored import Period
 
 DATES = pd.date_range("2015-01-01", "2020-12-31")
 WET = np.random.default_rng(0).random(len(DATES)) < 0.35
@@ -57,3 +58,11 @@ def test_a_station_that_closed_is_judged_on_its_last_days():
     given = station()
     given.readings[..., 800:] = np.nan
     np.testing.assert_array_equal(dependable(given).readings, given.readings)
+
+
+def test_a_gauge_that_is_read_only_after_rain_is_flagged_and_a_rainy_one_with_a_gap_is_not():
+    job = fitting.Job(None, Period.FORECAST, ())
+    selective, rainy = (station(tmax=False, tmin=False, snow=False, prcp=WET) for _ in range(2))
+    rainy["prcp"][:] = np.where(DATES.year == 2019, np.nan, 5.0 * ~WET)
+    assert "mostly on wet days" in fitting._obstacle(job, dependable(selective))
+    assert fitting._obstacle(job, dependable(rainy)) is None

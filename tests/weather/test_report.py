@@ -4,10 +4,11 @@ import base64
 import re
 
 import pytest
+from matplotlib.figure import Figure
 
 from foretell import tables
 from foretell.errors import UsageError
-from foretell.weather import modelling, steps, synthetic
+from foretell.weather import charts, modelling, steps, synthetic
 
 SMALL = [f"weather.{key}" for key in ("members=2", "states=3", "single_states=4", "leads=3", "test_from=2021-10-01")]
 NAME = "<script>alert(1)</script> $x$"
@@ -51,6 +52,14 @@ def test_from_raw_files_to_the_report(new_run, tmp_path):
     assert "No model was fitted here" in page(run)
     with pytest.raises(UsageError, match="NOWHERE"):
         steps.report(new_run("weather.report_stations=nowhere"), trained)
+
+
+def test_snowfall_is_not_charted_by_month_if_some_months_have_no_readings():
+    days = synthetic.generate(1, "2020-01-01", "2021-12-31")["ZZM00000001"]
+    for snow, bars in ((days.snow, 24), (days.snow.where(days.index.month > 2), 12)):
+        axes = Figure().subplots()
+        charts.wet_seasons(axes, days.assign(snow=snow))
+        assert len(axes.patches) == bars
 
 
 def test_a_report_on_too_little_data_and_before_the_later_steps(new_run, tmp_path):

@@ -67,8 +67,9 @@ def seasons(axes: Axes, days: pd.DataFrame, scale: Unit) -> None:
 def wet_seasons(axes: Axes, days: pd.DataFrame) -> None:
     for name, happened, shift, colour in [("prcp", days.prcp >= WET, -0.2, BLUE), ("snow", days.snow > 0, 0.2, GREY)]:
         # Some stations note snow only when it falls, so a month counts only if it is nearly whole.
+        # Snow is left out unless every month has a share, since a missing bar would read as no snow.
         known = days[name].notna() & (days[name].groupby(days.index.to_period("M")).transform("count") >= WHOLE_MONTH)
-        if known.any():
+        if known.any() and (name == "prcp" or set(days.index[known].month) == set(days.index.month)):
             share = happened[known].groupby(days.index[known].month).mean()
             axes.bar(share.index + shift, share, 0.4, color=colour, label=EVENTS[name])
     axes.set_xticks(range(1, 13), _MONTHS)

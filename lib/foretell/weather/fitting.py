@@ -80,6 +80,8 @@ def _fit_hand(
 def _obstacle(job: Job, record: Record) -> str | None:
     if job.period is Period.BACKTEST and job.plan.test_from >= job.plan.station.last:
         return "no days to test on"
+    if np.isnan(record["tmax"]).all() and habits.skips_dry_days(record):
+        return "it reports mostly on wet days, so its chance of one is too high"
     if record.reported() < FEWEST_DAYS:
         return f"too little data: {record.reported()} days, where {FEWEST_DAYS} are needed"
     if all(np.count_nonzero(~np.isnan(record[name])) < FEWEST_READINGS for name in NUMERIC):

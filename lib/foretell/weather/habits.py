@@ -40,6 +40,13 @@ def dependable(record: Record) -> Record:
     return Record(record.days, readings)
 
 
+def skips_dry_days(record: Record) -> bool:
+    """Whether the observer mostly reports when it has rained. The other days are absent, so `dependable` sees none."""
+    wet = happened("prcp", record["prcp"][-_PERIOD:])
+    read = np.flatnonzero(~np.isnan(wet))
+    return bool(len(read) >= _FEWEST_DAYS and wet[read].mean() > 1 / 2 and (np.diff(read) > 1).mean() > 1 / 4)
+
+
 def _read_in_all_weather(read: Mask, period: Integers, kind: Integers) -> Mask:
     """By period."""
     cells = (period.max() + 1) * _KINDS
