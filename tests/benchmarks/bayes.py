@@ -44,9 +44,8 @@ def main() -> None:
                 "train"
             ]
             rmse = foretell("local[2]", Path(name), "evaluate")["metrics"]["rmse"]
-            print(
-                f"foretell {' '.join(settings) or 'by default'}: RMSE {rmse:.4f} in {ours:.1f} s, {ours / theirs:.2f} of myFM's"
-            )
+            label = " ".join(settings) or "by default"
+            print(f"foretell {label}: RMSE {rmse:.4f} in {ours:.1f} s, {ours / theirs:.2f} of myFM's time")
 
 
 if __name__ == "__main__":

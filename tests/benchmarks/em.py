@@ -1,6 +1,6 @@
 """One EM iteration beside hmmlearn's scaling implementation, on the same Gaussian model, data and core.
 
-PYTHONPATH=lib .venv/bin/python tests/benchmarks/em.py
+./spark-submit.sh benchmark em
 """
 
 import logging

@@ -1,4 +1,4 @@
-"""The Bayesian model, its lists and the implicit model, through the steps, on ratings with planted audiences and moods."""
+"""The Bayesian model, its lists and the implicit model, through the steps, on planted audiences and moods."""
 
 import json
 from pathlib import Path
