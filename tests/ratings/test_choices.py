@@ -3,7 +3,6 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from scipy.special import expit
 
 from foretell.ratings.choices import Choices
 from foretell.ratings.factors import Side
@@ -28,7 +27,7 @@ class Case:
         self.preference = 1.0 * (self.repeats > 0)
         self.confidence = 1 + 3 * (np.log2(1 + total / 3) if choices.counted else self.preference)
         if choices.graded:
-            self.preference *= expit(2 * ((total / self.repeats.clip(1) - 3) / 1.2 + 1))
+            self.preference *= np.tanh((total / self.repeats.clip(1) - 3) / 1.2 + 1).clip(0)
         self.matrix = [choices.start(side, mix(np.arange(SIZES[side], dtype=np.uint64))) for side in Side]
 
     def rows(self, side):
@@ -75,6 +74,6 @@ def test_a_reason_is_what_the_score_would_lose_if_that_item_were_not_liked():
     inverse = np.linalg.inv(weighted @ items + (0.7 + 0.05 * case.repeats[user].sum()) * np.eye(RANK))
     reasons = case.choices.reasons(case.rows(Side.USER), case.matrix[Side.ITEM], np.array([user, user]), listed, 2)
     for item, start, end in zip(listed, reasons.starts, reasons.ends, strict=True):
-        lost = items[item] @ inverse @ weighted * case.preference[user] * (case.preference[user] >= 0.5)
+        lost = items[item] @ inverse @ weighted * case.preference[user]
         assert list(reasons.other[start:end]) == list(np.argsort(-lost)[:2])
         np.testing.assert_allclose(reasons.rating[start:end], -np.sort(-lost)[:2], rtol=1e-3)

@@ -165,7 +165,7 @@ def test_a_disliked_title_does_not_draw_the_titles_that_a_liked_one_does(world, 
 )
 def test_allow_and_deny_lists_however_they_are_saved(world, tmp_path, text):
     (tmp_path / "allow.csv").write_text(text)
-    (tmp_path / "deny.csv").write_text("item\n8\n")
+    (tmp_path / "deny.csv").write_text("item\n8\n77777\n")
     limits = {role: [tmp_path / f"{role}.csv"] for role in ("allow", "deny")}
     lists = world.lists(limits=limits)
     expected = {(user, item) for user in world.users.index for item in (3, 5, 13)}
@@ -175,9 +175,47 @@ def test_allow_and_deny_lists_however_they_are_saved(world, tmp_path, text):
 
 
 def test_a_misspelled_title_on_a_deny_list_stops_the_job(world, tmp_path):
-    (tmp_path / "deny.csv").write_text("7\nFlim No 12\n")
+    (tmp_path / "deny.csv").write_text("".join(f"{item}\n" for item in range(100, 300)) + "Flim No 12\n")
     with pytest.raises(DataError, match="12 is 12"):
         world.lists(limits={"deny": [tmp_path / "deny.csv"]})
+
+
+def test_a_list_that_allows_nothing_publishes_nothing(world, tmp_path):
+    (tmp_path / "allow.csv").write_text("77777\n")
+    with pytest.raises(DataError, match="leaves no item"):
+        world.lists(limits={"allow": [tmp_path / "allow.csv"]})
+
+
+def test_someone_who_liked_nothing_gets_the_popular_list(world, tmp_path):
+    popular = list(world.output("popular")["item"])
+    disliked = world.items["count"].drop(popular).nlargest(5).index
+    (tmp_path / "new.csv").write_text("".join(f"me,{item},0.5\n" for item in disliked))
+    assert list(world.lists(new_ratings=[tmp_path / "new.csv"])["item"]) == popular
+
+
+@pytest.mark.parametrize("share", [0.02, 1])
+def test_missing_times_and_the_date_of_an_export_do_no_harm(world, new_run, tmp_path, share):
+    train, scores = world.train.sample(frac=1, random_state=0), []
+    odd = train["time"][: int(share * len(train))] if share < 1 else "2024-05-01"
+    for name, ratings in (("plain", train.drop(columns="time")), ("odd", train.assign(time=odd))):
+        run = new_run("ratings.rank=4", "ratings.choice_rank=0", "ratings.sweeps=40")
+        test = save(world.test.drop(columns="time"), tmp_path / "test.csv")
+        trained = steps.train(run, steps.ingest(run, save(ratings, tmp_path / f"{name}.csv"), test=test))
+        scores.append(steps.evaluate(run, trained).manifest.metrics["rmse"])
+    assert scores[1] == pytest.approx(scores[0], abs=0.004)
+
+
+@pytest.mark.parametrize(
+    ("text", "assignments", "counts"),
+    [
+        ("7,1,1109894400\n8,1,1109894500\n", [], [1, 1]),
+        ("7\t1\t500\n8\t1\t900\n", ["ratings.model=implicit"], [500, 900]),
+    ],
+)
+def test_clicks_and_plays_without_a_header(new_run, tmp_path, text, assignments, counts):
+    (tmp_path / "plays.txt").write_text(text)
+    data = steps.ingest(new_run(*assignments), [tmp_path / "plays.txt"])
+    assert list(pd.read_parquet(data["ratings"])["rating"]) == counts
 
 
 @pytest.mark.parametrize("columns", [["user", "item"], ["user", "item", "plays"]])
@@ -200,9 +238,10 @@ def test_clicks_and_plays_need_no_setting(world, new_run, tmp_path, columns):
         steps.train(new_run("ratings.model=bayes"), run.latest("ratings/ingest"))
 
 
-def test_a_column_that_may_be_a_rating_is_not_taken_for_clicks(new_run, tmp_path):
-    (tmp_path / "ratings.csv").write_text("user,item,grade\n1,2,3\n2,2,5\n")
-    with pytest.raises(UsageError, match=r"(?s)ratings\.columns.*ratings\.model=implicit"):
+@pytest.mark.parametrize("header", ["user,item,grade", "user,item,grade,quantity", "user,rating", "visitor,page"])
+def test_a_column_that_may_be_a_rating_is_not_taken_for_clicks(new_run, tmp_path, header):
+    (tmp_path / "ratings.csv").write_text(header + ("\n3" + ",4" * header.count(",")) * 3)
+    with pytest.raises(UsageError, match=r"ratings\.columns"):
         steps.ingest(new_run(), [tmp_path / "ratings.csv"])
 
 

@@ -229,7 +229,7 @@ def test_probe_pairs_reach_neither_training_nor_tuning(new_run, tmp_path, model)
 def test_100_sweeps_run_and_no_half_step_raises_the_objective(fitted, spark, tmp_path):
     context, run = spark.sparkContext, fitted.run()
     layout, moments = blocks.build(
-        context, run.latest("ratings/ingest")["ratings"], None, tmp_path, run.settings.ratings, tuned=False, timed=False
+        context, run.latest("ratings/ingest")["ratings"], None, tmp_path, run.settings.ratings, model="als", timed=False
     )
     objective, before = Biased(moments[0].mean, 1, 4, Penalty(2, 0.02, 2, 0.02)), set(tmp_path.iterdir())
     workers = crew.Crew.of(context, len(layout), moments[0].count)

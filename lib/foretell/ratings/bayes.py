@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from foretell.ratings import drift, factors, gibbs, hashing, priors
 from foretell.ratings.als import Fit
@@ -26,6 +27,7 @@ from foretell.ratings.saved import Saved
 from foretell.ratings.simd import Matrix
 
 _START_NOISE, _START_DRIFT = 0.7, 0.02  # shares of the ratings' variance
+_FEWEST_VARIED = 0.05  # of the users with times
 _START_STREAM = 1 << 60  # beyond those of the half-steps
 _TOTALS = tuple(f"total_{name}" for name in Draw._fields)
 
@@ -162,6 +164,22 @@ def start(
     return Chain(blocks, last, ratings, rank, seed, sweeps, burn_in, tuple(halves), precision, np.eye(rank))
 
 
+def times_vary(crew: Crew, blocks: Blocks) -> bool:
+    """Whether enough users rated at more than one time. The date of an export would make a drift of their biases."""
+    varied, users = np.sum(crew.each(partial(_count_varied, blocks)), axis=0)
+    return bool(varied > _FEWEST_VARIED * users)
+
+
+def _count_varied(blocks: Blocks, hand: list[int]) -> NDArray[np.int64]:
+    counts = np.zeros(2, np.int64)
+    for block in hand:
+        folded = blocks.rows(Side.USER, block)
+        row, at = drift.timed(folded.folds(Fold.FITTED, Fold.FITTED), folded.minute)
+        changes = row[1:][(np.diff(row) == 0) & (np.diff(folded.minute[at]) != 0)]
+        counts += np.count_nonzero(np.bincount(changes)), np.count_nonzero(np.bincount(row))
+    return counts
+
+
 def _spread(ratings: Moments) -> float:
     return ratings.spread or 1.0
 
@@ -185,11 +203,11 @@ def _prepare(
     results = []
     for block in hand:
         folded, keys, rank = blocks.rows(side, block), blocks.keys(side, block), len(unit) - 1
-        rows, period = folded.folds(Fold.FITTED, last), np.zeros(len(folded.minute), np.int32)
+        rows, period = folded.folds(Fold.FITTED, last), np.full(len(folded.minute), -1, np.int32)
         choice = choices.matrix(side, block)[:, : choices.objective.rank] if choices else np.empty((len(keys), 0), "f4")
         features, periods = priors.features(choice, rows.counts), np.empty(0, np.int64)
         if blocks.timed:
-            row, at = rows.positions()
+            row, at = drift.timed(rows, folded.minute)
             periods, period[at] = np.unique(drift.codes(side, row, folded.minute[at]), return_inverse=True)
         given.write(block, keys=keys, features=features, periods=periods, own_period=period)
 
@@ -212,9 +230,9 @@ def _link_periods(blocks: Blocks, last: Fold, halves: Sequence[Half], hand: list
         periods = blocks.all_periods(side.other, halves[side.other].given)
         for block in hand:
             folded = blocks.rows(side, block)
-            period = np.zeros(len(folded.minute), np.int32)
+            period = np.full(len(folded.minute), -1, np.int32)
             if blocks.timed:
-                _, at = folded.folds(Fold.FITTED, last).positions()
+                _, at = drift.timed(folded.folds(Fold.FITTED, last), folded.minute)
                 period[at] = np.searchsorted(periods, drift.codes(side.other, folded.other[at], folded.minute[at]))
             halves[side].linked.write(block, other_period=period)
 

@@ -33,9 +33,10 @@ from foretell.ratings.factors import Side
 from foretell.ratings.hashing import keys_of, mix
 from foretell.ratings.rows import Fold, FoldedRows, group, stable_order
 from foretell.ratings.saved import Saved
-from foretell.ratings.settings import RatingsSettings
+from foretell.ratings.settings import ModelName, RatingsSettings
 
 MOST_IDS = 50_000_000  # of one side
+MOST_NUMBERS = 2_000_000_000  # in one side's vectors, which are one Arrow list
 _BLOCK_RATINGS = 5_000_000
 _ROW_COST = 8  # a row costs a half-step as much as this many ratings
 
@@ -121,15 +122,16 @@ def build(
     test: Path | None,
     folder: Path,
     settings: RatingsSettings,
-    tuned: bool,
+    model: ModelName,
     timed: bool,
 ) -> tuple[Blocks, list[Moments]]:
     """The blocks, and the moments of the ratings in each fold."""
     sides = census.take(context, ratings)
+    _require_room(sides, max(settings.length, settings.choice_length(model)))
     cores = crew.cores(context, int(sides[0].counts.sum()))
     blocks = _lay_out(sides, census.take(context, test) if test else sides, folder, settings, cores, timed)
     holdout = 0 if test else settings.holdout
-    cut = not test or tuned
+    cut = not test or settings.tunes(model)
     parts = [(part, False) for part in tables.parts(ratings)] + [(part, True) for part in tables.parts(test or folder)]
     hands = tasks.per_core(context, list(enumerate(parts)), most=4)
     shuffled = (
@@ -145,14 +147,25 @@ def build(
     return blocks, [sum(fold, Moments()) for fold in zip(*moments, strict=True)]
 
 
+def _require_room(sides: Sequence[Census], rank: int) -> None:
+    for side, own in zip(Side, sides, strict=True):
+        rows = len(own.ids)
+        if rows > MOST_IDS:
+            raise UsageError(f"The ratings have {rows:,} {side.column}s. The limit is {MOST_IDS:,}.")
+        if rows * rank > MOST_NUMBERS:
+            raise UsageError(
+                f"The vectors of {rows:,} {side.column}s would take {4e-9 * rows * rank:.1f} GB in every worker. "
+                f"The limit is {4e-9 * MOST_NUMBERS:g} GB.\n"
+                f"Set ratings.rank and ratings.choice_rank to {MOST_NUMBERS // rows} or less."
+            )
+
+
 def _lay_out(
     sides: Sequence[Census], asked: Sequence[Census], folder: Path, settings: RatingsSettings, cores: int, timed: bool
 ) -> Blocks:
     count = settings.partitions or cores * -(-int(sides[0].counts.sum()) // (cores * _BLOCK_RATINGS))
     edges = []
     for side, own, more in zip(Side, sides, asked, strict=True):
-        if len(own.ids) > MOST_IDS:
-            raise UsageError(f"The ratings have {len(own.ids):,} {side.column}s. The limit is {MOST_IDS:,}.")
         everyone = ids.extended(own.ids, more.ids)
         index = pa.table({"id": everyone, "key": keys_of(everyone, settings.seed)})
         feather.write_feather(index, folder / f"{side.column}s.arrow", "uncompressed", chunksize=len(index))

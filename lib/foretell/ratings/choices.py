@@ -4,7 +4,7 @@
 
 A pair that did not occur has w = p = 0. A rated one has w = confidence and p = 1, however it was rated. A pair with
 plays or clicks that total c has w = confidence × log₂(1 + c / mean). For lists, users are solved once more with a p
-that falls with the rating, so that a title which someone disliked does not draw others like it.
+that falls with the rating, to 0 at one deviation below the mean, so that a disliked title draws no others like it.
 
 The sum over all pairs adds xᵀ(YᵀY)x to each row's objective. On the axes of YᵀY that is one more penalty for each
 coordinate, so the half-step needs to visit only the pairs that occurred.
@@ -22,7 +22,6 @@ from foretell.ratings.half_step import Loss, Solver, Values, kernel
 from foretell.ratings.rows import Rows
 from foretell.ratings.simd import Matrix, aligned_zeros
 
-_LIKED = 0.5  # the least p of a reason
 _WORTH_NAMING = 0.1  # of the strongest reason
 
 
@@ -60,6 +59,9 @@ class Choices:
             rows._replace(rating=target), turned, fixed, free, sizes + self.base, self.each, steps, weight=weight
         )
         np.matmul(turned, axes.T, out=own)
+        if self.graded:  # exactly, which marks someone who liked nothing as a stranger
+            liked = np.r_[0, np.cumsum(preference > 0)]
+            own[liked[rows.ends] == liked[rows.starts]] = 0
         paid = float((self.base + self.each * rows.counts) @ np.einsum("ij,ij->i", own, own))
         return Loss(sum(loss) - paid - float((target * preference).sum(dtype=np.float64)), paid)
 
@@ -72,7 +74,7 @@ class Choices:
         if not self.graded:
             return self.confidence * occurred, occurred
         above = (total / np.maximum(repeats, 1) - self.mean) / (self.spread or 1)
-        return self.confidence * occurred, occurred * (1 + np.tanh(above + 1)) / 2
+        return self.confidence * occurred, occurred * np.tanh(above + 1).clip(0)
 
     def reasons(self, rows: Rows, items: Matrix, person: NDArray[np.int64], item: NDArray[np.int64], most: int) -> Rows:
         """For each pair (person, item), in order of person: the liked items that add most to its x·y, and how much.
@@ -90,7 +92,6 @@ class Choices:
             terms = (chosen @ np.linalg.solve(system, vectors[item[listed]].T)).T * (
                 (1 + weight[own]) * preference[own]
             )
-            terms[:, preference[own] < _LIKED] = 0
             terms[terms < _WORTH_NAMING * terms.max(axis=1, keepdims=True, initial=0)] = 0
             best = np.argsort(-terms, kind="stable")[:, :most]
             found[listed, : best.shape[1]] = rows.other[own][best]

@@ -102,6 +102,18 @@ def sample(
     return Sums(len(paths.periods), *found)
 
 
+def shift(totals: Values, period: NDArray[np.int32]) -> Values:
+    """Of each rating. One with no time has period -1, and no drift."""
+    return np.append(totals, np.float32(0)).take(period, mode="wrap")
+
+
+def timed(rows: Rows, minute: NDArray[np.int32]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The row and the position of each rating that has a time."""
+    row, at = rows.positions()
+    has_time = minute[at] != NO_TIME
+    return row[has_time], at[has_time]
+
+
 def total(levels: Matrix) -> Values:
     """Of each period. NumPy's own sum is slow along so short an axis."""
     return levels @ np.ones(levels.shape[1], np.float32)
@@ -144,8 +156,9 @@ def _sample_rows(
         first, count = bounds[row], bounds[row + 1] - bounds[row]
         weights[:count] = errors[:count] = 0
         for at in range(starts[row], ends[row]):
-            weights[period[at] - first] += weight[at]
-            errors[period[at] - first] += weight[at] * error[at]
+            if period[at] >= 0:
+                weights[period[at] - first] += weight[at]
+                errors[period[at] - first] += weight[at] * error[at]
         for at in range(count):
             errors[at] /= weights[at]
         own = slice(first, first + count)

@@ -68,9 +68,9 @@ def draw(
     normal = hashing.normal_matrix(for_rows, rank + 2)
 
     def targets() -> Values:
-        return others - drift.total(own.levels).take(given.own_period, mode="clip") if timed else rows.rating
+        return others - drift.shift(drift.total(own.levels), given.own_period) if timed else rows.rating
 
-    others = rows.rating - fixed.shift.take(given.other_period, mode="clip") if timed else rows.rating
+    others = rows.rating - drift.shift(fixed.shift, given.other_period) if timed else rows.rating
     error = half_step.errors(rows._replace(rating=targets()), own.matrix, fixed.matrix, at.mean)
     weight, squares = _weigh(*rows[:3], error, own.trust, fixed.trust, at.precision, _TRUST_SHAPE[side], normal[:, -1])
     sums = None

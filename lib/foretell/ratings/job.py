@@ -21,7 +21,7 @@ RATINGS = Job(
         "recommend": Step(
             "the best unrated items for each user", optional=("--users", "--new-ratings", "--titles", *_LIMITS)
         ),
-        "report": Step("one HTML page on the data and the model", optional=("--titles",)),
+        "report": Step("one HTML page on the data and the model", optional=("--titles", *_LIMITS)),
         "predict": Step("predict the ratings of given pairs", ("--input",)),
         "similar": Step("each item's neighbours", optional=("--items", "--titles", *_LIMITS)),
     },

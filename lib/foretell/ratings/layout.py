@@ -1,5 +1,6 @@
 """Work out from a file's first lines what form it has, and which column is which."""
 
+import re
 import statistics
 from collections import Counter
 from collections.abc import Sequence
@@ -26,6 +27,8 @@ NAMES = {
 _COUNTS = "plays playcount playcounts listens listencount clicks views purchases quantity count counts weight"
 _SAMPLE = 100
 _HIGHEST_TYPICAL_RATING = 100
+_EARLIEST_NUMERIC_TIME = 17_000_000  # as in 20050131, or Unix time
+CLICKS = "\nFor plays or clicks with no ratings, set ratings.model=implicit."
 REMEDY = (
     "If it holds ratings, give the order with ratings.columns, such as --set ratings.columns=item,user,rating,time\n"
     "If it does not, name only the files that do."
@@ -45,7 +48,7 @@ class Layout:
 
 
 def holds_counts(path: Path, columns: Sequence[str] | None) -> bool:
-    """Whether the file is plainly of plays or clicks: it names them, or has no column that could be a rating."""
+    """Whether the file is plainly of plays or clicks: it has no column that could be a rating."""
     if lines.is_parquet(path):
         with lines.reading(path):
             header = pq.read_schema(path).names + [part.split("=")[0] for part in path.parent.parts if "=" in part]
@@ -56,8 +59,8 @@ def holds_counts(path: Path, columns: Sequence[str] | None) -> bool:
         header, roles = form.header, list(form.roles)
     else:
         return True
-    if "rating" in roles:
-        return bool(header) and bool(fields.find_columns([header[roles.index("rating")]], {"count": _COUNTS}))
+    if "rating" in roles and not (header and fields.find_columns([header[roles.index("rating")]], {"count": _COUNTS})):
+        return False
     return "skip" not in roles or bool(columns)
 
 
@@ -94,15 +97,20 @@ def of_text(path: Path, columns: Sequence[str] | None, need_ratings: bool) -> La
     body = [row for row in rows if len(row) >= width]
     number, first = next(((number, row) for number, row in top if sum(map(bool, row)) > width / 2), top[0])
     numbered = first == ["", *map(str, range(width - 1))]  # as pandas writes unnamed columns
-    if numbered or (width > 2 and not _has_number(first) and _has_number(body[-1])):
+    over_numbers = not _has_number(first) and all(map(_has_number, body[-1:] if width > 2 else body[1:] or [first]))
+    if numbered or over_numbers:
         return finish(of_header(path, first[:width], columns, need_ratings), header_lines=number)
 
     roles = _fit(columns or ROLES, width)
     _require(path, roles, need_ratings, f"has no header, and {width} columns")
-    if not columns and "rating" in roles and not _look_like_ratings([row[2] for row in body]):
+    if not columns and "rating" in roles and not _look_like_ratings(third := [row[2] for row in body]):
+        if not need_ratings and (typical := _typical(third)) is not None and typical < _EARLIEST_NUMERIC_TIME:
+            return finish(roles, assumed=True)  # counts
+        if not need_ratings and width == 3 and all(re.search(r"\d", cell) for cell in third if cell):
+            return finish(("user", "item", "time"))
         raise UsageError(
             f"{path} has no header, and its third column does not hold ratings. "
-            f"Line {number}: {separator.join(first)[:120]}\n{REMEDY}"
+            f"Line {number}: {separator.join(first)[:120]}\n{REMEDY}{CLICKS * need_ratings}"
         )
     return finish(roles, assumed=not columns)
 
@@ -154,12 +162,17 @@ def _fit(columns: Sequence[str], width: int) -> list[str]:
     return [*columns, *["skip"] * width][:width]
 
 
-def _look_like_ratings(column: Sequence[str]) -> bool:
+def _typical(column: Sequence[str]) -> float | None:
+    """The median size, of a column that is mostly numbers."""
     values = [abs(value) for value in map(cells.number, column) if value is not None]
-    return 2 * len(values) > len(list(filter(None, column))) and statistics.median(values) <= _HIGHEST_TYPICAL_RATING
+    return statistics.median(values) if 2 * len(values) > len(list(filter(None, column))) else None
+
+
+def _look_like_ratings(column: Sequence[str]) -> bool:
+    return (typical := _typical(column)) is not None and typical <= _HIGHEST_TYPICAL_RATING
 
 
 def _require(path: Path, roles: Sequence[str], need_ratings: bool, found: str) -> None:
     if missing := [role for role in ROLES[: 3 if need_ratings else 2] if role not in roles]:
-        clicks = "\nFor plays or clicks with no ratings, set ratings.model=implicit." * (missing == ["rating"])
+        clicks = CLICKS * (missing == ["rating"])
         raise UsageError(f"{path} {found}; none is known to be the {' or the '.join(missing)}.\n{REMEDY}{clicks}")

@@ -63,4 +63,4 @@ def _batches(file: Path, need_ratings: bool) -> list[Batch]:
         return list(Source([Split(file)], None, need_ratings).batches())
     except UsageError as error:
         remedy = 'Write user,item,rating, with quotes around a title that has a comma: me,"Godfather, The",5'
-        raise UsageError(str(error).replace(layout.REMEDY, remedy)) from None
+        raise UsageError(str(error).replace(layout.REMEDY, remedy).removesuffix(layout.CLICKS)) from None

@@ -92,7 +92,7 @@ class RatingsSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fals
 
     def choice_length(self, model: ModelName) -> int:
         if model == "implicit":
-            return self.rank or self.choice_rank or 128
+            return next(each for each in (self.rank, self.choice_rank, 128) if each is not None)
         return 128 * (self.reg == "auto") if self.choice_rank is None else self.choice_rank
 
     def tunes(self, model: ModelName) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from foretell import console, storage, tables
-from foretell.errors import UsageError
+from foretell.errors import DataError, UsageError
 from foretell.ratings import census, ids, layout, newcomers, scores, serving, shelves, training
 from foretell.ratings.factors import Side
 from foretell.ratings.intake import Intake
@@ -43,7 +43,7 @@ def execute(run: Run, arguments: Namespace) -> None:
         case "recommend":
             recommend(run, _latest_model(run), titles, arguments.users or [], new_ratings, limits)
         case "report":
-            report(run, _latest_model(run), titles)
+            report(run, _latest_model(run), titles, limits)
         case "predict":
             predict(run, _latest_model(run), files)
         case "similar":
@@ -74,7 +74,7 @@ def run_all(
     trained = train(run, ingest(run, files, titles, test))
     evaluate(run, trained)
     recommend(run, trained, limits=limits)
-    report(run, trained)
+    report(run, trained, limits=limits)
 
 
 def ingest(run: Run, files: Sequence[Path], titles: Sequence[Path] = (), test: Sequence[Path] = ()) -> Publication:
@@ -236,17 +236,17 @@ def predict(run: Run, trained: Publication, files: Sequence[Path]) -> Publicatio
     return predictions
 
 
-def report(run: Run, trained: Publication, titles: Sequence[Path] = ()) -> Publication:
+def report(run: Run, trained: Publication, titles: Sequence[Path] = (), limits: Limits | None = None) -> Publication:
     def work(draft: Draft) -> None:
         from foretell.ratings.report import write  # matplotlib and scikit-learn take seconds to import
 
         intake = Intake(draft, run.settings.ratings)
         lists = run.store.latest("ratings/recommend", made_from=trained)
         history = [run.store.upstream(trained), trained, *filter(None, [lists])]
-        write(draft, history, _stored(run, trained, intake, titles), run.settings.ratings)
+        write(draft, history, _stored(run, trained, intake, titles, limits), run.settings.ratings)
         intake.gate.close()
 
-    page = run.step("ratings/report", work, trained, {"titles": titles})
+    page = run.step("ratings/report", work, trained, {"titles": titles, **_given(limits)})
     console.say(f"  {page['report']}")
     return page
 
@@ -260,8 +260,11 @@ def _stored(
     stored = Stored(model, items or run.store.upstream(trained)["items"])
     for role, (file,) in _given(limits).items():
         recommender, catalogue = stored.open()
-        named = shelves.read(file, role, catalogue, intake.gate)
-        stored = replace(stored, allowed=recommender.offered & (named if role == "allow" else ~named))
+        named = shelves.read(file, role, catalogue)
+        allowed = recommender.offered & (named if role == "allow" else ~named)
+        if not allowed.any():
+            raise DataError(f"--{role} {file} leaves no item that the model has learned anything of.")
+        stored = replace(stored, allowed=allowed)
     return stored
 
 

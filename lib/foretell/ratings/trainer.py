@@ -159,7 +159,7 @@ class Trainer:
         form = Choices(settings.choice_length(self.model), 0, 0, 0, ratings.mean, ratings.spread, counted)
         noise = sum((ratings.count / rows) ** 0.5 for rows in self.blocks.rated)
         each = settings.reg if counted and settings.reg != "auto" else None
-        base = (settings.reg_base or (None if each is None else 0)) if counted else None
+        base = (settings.reg_base if each is None else settings.reg_base or 0) if counted else None
 
         def loss(choices: Choices) -> float:
             """Every validation pair is a hit here. How they were rated is for the model of ratings."""

@@ -1,11 +1,12 @@
 """The work of `ratings train`: tune, fit, score the held-out pairs, fit again on everything, and write the model."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from foretell.errors import DataError, UsageError
-from foretell.ratings import blocks, held_out, scores
+from foretell.ratings import bayes, blocks, held_out, scores
 from foretell.ratings.crew import Crew
 from foretell.ratings.factors import Side
 from foretell.ratings.fitted import Fitted
@@ -18,11 +19,14 @@ from foretell.run import Draft
 def train(draft: Draft, ratings: Path, test: Path | None, data: Mapping[str, Any], settings: RatingsSettings) -> None:
     """`data` is what the ingest found."""
     context, model = draft.spark.sparkContext, _model(data, settings)
+    if model == "implicit" and not settings.choice_length(model):
+        raise UsageError("The implicit model is its vectors alone, so its rank cannot be 0.")
     timed = model == "bayes" and bool(data["months"])
-    layout, folds = blocks.build(context, ratings, test, draft.scratch, settings, settings.tunes(model), timed)
+    layout, folds = blocks.build(context, ratings, test, draft.scratch, settings, model, timed)
     if not folds[Fold.FITTED].count:
         raise DataError("No rating is left to train on: --test has every pair of the input.")
-    trainer = Trainer(Crew.of(context, len(layout), sum(fold.count for fold in folds)), layout, folds, settings, model)
+    crew = Crew.of(context, len(layout), sum(fold.count for fold in folds))
+    trainer = Trainer(crew, replace(layout, timed=timed and bayes.times_vary(crew, layout)), folds, settings, model)
     outcome = trainer.fit(Fold.VALIDATION, trainer.tune(), "fit")
     held = _score(draft, trainer, outcome.fitted, tested=bool(test))
     draft.counts |= {"trained": folds[Fold.FITTED].count + folds[Fold.VALIDATION].count, "held_out": held}
