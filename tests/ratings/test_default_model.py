@@ -60,7 +60,9 @@ class World:
 
     def scores(self):
         chosen, liking = self.product("choice"), expit(self.above_mean() / (self.terms["spread"] / 2))
-        return chosen.where(chosen < 0, chosen * liking ** self.terms["liking"])
+        scores = chosen.where(chosen < 0, chosen * liking ** self.terms["liking"])
+        scores.loc[~chosen.any(axis=1)] = (self.terms["mean"] + self.items["bias"]).to_numpy()  # they liked nothing
+        return scores
 
     def lists(self, *assignments, **options):
         published = steps.recommend(self.run(*assignments), self.trained, **options)
