@@ -17,7 +17,7 @@ def execute(run: Run, _arguments: Namespace) -> None:
     run.store = Store(run.store.root / "demo")  # made-up results must never become a real store's latest
     folder = run.store.root / "input"
     console.say(f"Generating files in Netflix's formats in {folder}")
-    synthetic.write(synthetic.generate(size=300_000, users=4_000, items=800), folder)
+    synthetic.write(synthetic.generate(size=100_000, users=1_500, items=600), folder)
     steps.run_all(run, sorted(folder.glob("combined_data_*.txt")), [folder / "movie_titles.csv"], [])
 
     console.say(f"\nGenerating three stations' files in NCEI's formats in {folder}")
