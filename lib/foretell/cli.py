@@ -13,6 +13,7 @@ from foretell import console, settings
 from foretell.errors import Failure, UsageError
 from foretell.job import Job
 from foretell.ratings.job import RATINGS
+from foretell.scans.job import SCANS
 from foretell.summary import Summary
 from foretell.weather.job import WEATHER
 
@@ -20,6 +21,7 @@ JOBS = {
     "demo": Job("run the pipelines on generated files", "foretell.demo"),
     "ratings": RATINGS,
     "weather": WEATHER,
+    "scans": SCANS,
 }
 
 

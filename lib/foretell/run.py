@@ -24,7 +24,7 @@ from foretell.store import FORMAT, Check, Manifest, Publication, Store
 from foretell.summary import Summary
 from foretell.tables import Table
 
-_LIBRARIES = ("pyspark", "great_expectations", "pyarrow", "numba", "numpy", "pandas", "scikit-learn")
+_LIBRARIES = "pyspark great_expectations pyarrow numba numpy pandas scikit-learn torch transformers pillow pydicom"
 
 
 @dataclass
@@ -165,4 +165,4 @@ def _discard(folder: Path, keep: str | None) -> None:
 def _versions() -> dict[str, str]:
     code = hashlib.sha256(b"".join(file.read_bytes() for file in sorted(PACKAGE.rglob("*.py"))))
     ours = {"foretell": f"{foretell.__version__}+{code.hexdigest()[:12]}"}
-    return ours | {library: metadata.version(library) for library in _LIBRARIES}
+    return ours | {library: metadata.version(library) for library in _LIBRARIES.split()}

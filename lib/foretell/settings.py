@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from foretell.errors import UsageError
 from foretell.ratings.settings import RatingsSettings
+from foretell.scans.settings import ScansSettings
 from foretell.weather.settings import WeatherSettings
 
 
@@ -18,6 +19,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
 
     ratings: RatingsSettings = RatingsSettings()
     weather: WeatherSettings = WeatherSettings()
+    scans: ScansSettings = ScansSettings()
 
 
 def describe() -> dict[str, str]:

@@ -1,6 +1,7 @@
 """From the paths, globs and URIs that users give to the files they mean."""
 
 import glob
+import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -13,27 +14,31 @@ _NOT_DATA = re.compile(
 )
 
 
-def to_path(uri: str) -> Path:
+def to_path(uri: str, resolve: bool = True) -> Path:
     if uri.startswith("file:"):
         uri = unquote(re.sub(r"^file:(//(localhost)?)?", "", uri))
     elif re.match(r"[a-zA-Z][\w+.-]*://", uri):
         scheme = uri.partition(":")[0]
         raise UsageError(f"{scheme}:// is not supported. Give a path that the driver and every executor can reach.")
-    return Path(uri).expanduser().resolve()
+    path = Path(uri).expanduser()
+    return path.resolve() if resolve else Path(os.path.abspath(path))  # noqa: PTH100
 
 
-def list_files(patterns: Iterable[str], without: Iterable[Path] = ()) -> list[Path]:
-    """Each file once, in the order given. Folders and globs leave out `without` and what is plainly not data."""
+def list_files(patterns: Iterable[str], without: Iterable[Path] = (), resolve: bool = True) -> list[Path]:
+    """Each file once, in the order given. Folders and globs leave out `without` and what is plainly not data.
+
+    Unless `resolve`, a link keeps its own path.
+    """
     excluded = set(without)
     files: list[Path] = []
     for pattern in patterns:
-        path = to_path(pattern)
+        path = to_path(pattern, resolve)
         if path.is_file():
             files.append(path)
             continue
         matches = path.iterdir() if path.is_dir() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
         try:
-            found = list(_walk(matches, excluded))
+            found = [file.resolve() if resolve else file for file in _walk(matches, excluded)]
         except OSError as error:
             raise InputError(f"Cannot list {pattern}: {error}") from None
         if not found:
@@ -45,7 +50,7 @@ def list_files(patterns: Iterable[str], without: Iterable[Path] = ()) -> list[Pa
 def _walk(paths: Iterable[Path], excluded: set[Path]) -> Iterator[Path]:
     for path in sorted(paths):
         if not _NOT_DATA.match(path.name) and path.resolve() not in excluded:
-            yield from _walk(path.iterdir(), excluded) if path.is_dir() else [path.resolve()]
+            yield from _walk(path.iterdir(), excluded) if path.is_dir() else [path]
 
 
 def fingerprint(file: Path) -> str:

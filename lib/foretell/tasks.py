@@ -17,8 +17,13 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def each(context: SparkContext, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """`function(item)` for each item, in a task of its own. A Failure in a task is raised here, with no trace."""
+def each(
+    context: SparkContext, function: Callable[[Item], Result], items: Sequence[Item], barrier: bool = False
+) -> list[Result]:
+    """`function(item)` for each item, in a task of its own. A Failure in a task is raised here, with no trace.
+
+    With `barrier`, the tasks all run at once.
+    """
 
     def task(given: Iterable[Item]) -> Iterator[Result | Failure]:
         settle_worker()
@@ -27,8 +32,10 @@ def each(context: SparkContext, function: Callable[[Item], Result], items: Seque
         except Failure as failure:
             yield failure
 
-    results = []
-    for result in context.parallelize(items, len(items)).mapPartitions(task).collect() if items else []:
+    if not items:
+        return []
+    spread, results = context.parallelize(items, len(items)), []
+    for result in (spread.barrier() if barrier else spread).mapPartitions(task).collect():
         if isinstance(result, Failure):
             raise result
         results.append(result)
@@ -56,15 +63,28 @@ def settle_worker() -> None:
 @contextmanager
 def watched(context: SparkContext, label: str) -> Iterator[None]:
     """Show the progress of the Spark job that runs meanwhile."""
-    finished = threading.Event()
     tracker = context.statusTracker()
+
+    def tasks_done() -> tuple[float, float] | None:
+        jobs = filter(None, map(tracker.getJobInfo, tracker.getActiveJobsIds()))
+        if stages := [stage for job in jobs for stage in map(tracker.getStageInfo, job.stageIds) if stage]:
+            return sum(stage.numCompletedTasks for stage in stages), sum(stage.numTasks for stage in stages)
+        return None
+
+    with polled(label, tasks_done):
+        yield
+
+
+@contextmanager
+def polled(label: str, measure: Callable[[], tuple[float, float] | None]) -> Iterator[None]:
+    """Show progress meanwhile. `measure` gives what is done and the total, once it knows them."""
+    finished = threading.Event()
 
     def watch() -> None:
         with console.progress(label) as show:
             while not finished.wait(0.5):
-                jobs = filter(None, map(tracker.getJobInfo, tracker.getActiveJobsIds()))
-                if stages := [stage for job in jobs for stage in map(tracker.getStageInfo, job.stageIds) if stage]:
-                    show(sum(stage.numCompletedTasks for stage in stages), sum(stage.numTasks for stage in stages))
+                if measured := measure():
+                    show(*measured)
 
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()

@@ -1,0 +1,197 @@
+"""The scans that an input names, with their classes: from class folders, or from a CSV of path, label and patient."""
+
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+import pyarrow as pa
+
+from foretell import cells, fields, lines, storage
+from foretell.errors import InputError
+from foretell.scans.classes import Classes, spelling
+
+MOST_FILES = 200_000
+# Rejects that were set aside on purpose, and are no sign of bad data.
+EXCUSED = _UNLABELLED, _UNLISTED, _REPEATED, _TESTED = (
+    "it is in neither class",
+    "the table of labels does not list it",
+    "it is listed twice",
+    "it is given to --test",
+)
+_NAMES = {
+    "path": "path filepath imagepath imgpath file filename imagefile imagename image img scan slice imageid name id",
+    "label": "label class diagnosis target tumor tumour hastumor hastumour category y",
+    "patient": "patient patientid subject subjectid case caseid pid patientno patientnumber patientname mrn group",
+}
+_TABLE = re.compile(r".*\.(csv|tsv|txt)(\.gz)?", re.IGNORECASE | re.DOTALL)
+_SYSTEM_FILES = {"thumbs.db", "desktop.ini", "dicomdir"}  # hidden by Windows, or an index
+_MOST_TABLE_BYTES = 256 << 20
+_TITLE_ROWS = 30
+Item = TypeVar("Item")
+
+
+class _NoTable(InputError):
+    """Beside images, such a file is only a reject."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: Path
+    name: str = ""  # of its class, as the user wrote it
+    patient: str | None = None
+    table: Path | None = None  # that lists it
+    line: int = 1
+    fault: str | None = None  # why it is a reject, where that is known without opening it
+    label: int | None = None
+
+
+def list_files(patterns: Iterable[str], without: Iterable[Path] = ()) -> list[Path]:
+    """Links keep their own names, since the folder that a link is in gives its class."""
+    files = storage.list_files(patterns, without, resolve=False)
+    for file in files:
+        if re.search("[\ud800-\udfff]", str(file)):
+            raise InputError(f"The name of {str(file)!a} is not UTF-8. Rename it.")
+    return _within_limit([file for file in files if file.name.lower() not in _SYSTEM_FILES])
+
+
+def _within_limit(items: list[Item]) -> list[Item]:
+    if len(items) > MOST_FILES:
+        raise InputError(f"There are {len(items):,} scans, and one run takes at most {MOST_FILES:,}. Give it fewer.")
+    return items
+
+
+def for_training(files: Sequence[Path], test: Sequence[Path], classes: Classes) -> tuple[list[Entry], list[Entry]]:
+    """The labelled entries of --input and of --test."""
+    entries = _entries(files, classes, need_labels=True)
+    settled = classes.settled(entry.name for entry in entries if entry.name)
+    held = _entries(test, settled, need_labels=True)
+    tested = {entry.path for entry in held if not entry.fault}
+
+    def labelled(entry: Entry, fault: str | None = None) -> Entry:
+        label = settled.label(entry.name)
+        if label is None:
+            # A third folder is there on purpose. A third label in a table may be a slip, unless both were named.
+            slip = entry.table and entry.name and not classes.negative
+            fault = "its label is neither class; see scans.positive and scans.negative" if slip else _UNLABELLED
+        return replace(entry, label=label, fault=entry.fault or fault)
+
+    return [labelled(entry, _TESTED if entry.path in tested else None) for entry in entries], [*map(labelled, held)]
+
+
+def for_prediction(files: Sequence[Path], classes: Classes) -> list[Entry]:
+    return [replace(entry, label=classes.label(entry.name)) for entry in _entries(files, classes, need_labels=False)]
+
+
+def sources(entries: Iterable[Entry]) -> list[Path]:
+    """The files that decide what the entries give."""
+    files = dict.fromkeys(file for entry in entries for file in (entry.table, entry.path) if file)
+    return list(filter(os.path.isfile, files))
+
+
+def _entries(files: Sequence[Path], classes: Classes, need_labels: bool) -> list[Entry]:
+    """A table of labels among the files decides which scans there are. Without one, the folders give the classes."""
+    texts = {file for file in files if _TABLE.fullmatch(file.name)}
+    images = [file for file in files if file not in texts]
+    finder = _Finder(images)
+    listed: list[Entry] = []
+    others = []
+    for file in sorted(texts):
+        try:
+            listed += _read_table(file, finder, need_labels)
+        except _NoTable:
+            if not images:
+                raise
+            others.append(Entry(file, fault="it is neither an image nor a table with columns for path and label"))
+    if not listed:
+        return [*map(Entry, images, classes.folders(images)), *others]
+    known = {entry.path for entry in listed}
+    # A table beside new scans may label some of them, but all are there to be predicted.
+    rest = [Entry(file, fault=_UNLISTED if need_labels else None) for file in images if file not in known]
+    return _within_limit([*_once_each(listed), *rest, *others])
+
+
+class _Finder:
+    """From a table's cell to a file: by its path from the table's folder, or else by the end of an input's path."""
+
+    def __init__(self, images: Sequence[Path]) -> None:
+        self._by_name: dict[str, list[Path]] = defaultdict(list)
+        for image in images:
+            for name in {image.name, image.stem}:
+                self._by_name[_folded(name)].append(image)
+
+    def find(self, cell: str, folder: Path) -> Path:
+        written = cell.replace("\\", "/").replace("\0", "")
+        path = Path(os.path.normpath(folder / written))
+        if os.path.isfile(path):  # noqa: PTH113 - this one answers False to a name that is too long
+            return path
+        end = "/" + _folded(written.removeprefix("./"))
+        matches = [
+            image
+            for image in self._by_name.get(_folded(path.name), [])
+            if any(_folded(str(form)).endswith(end) for form in (image, image.with_suffix("")))
+        ]
+        return matches[0] if len(matches) == 1 else path
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text).casefold()
+
+
+def _read_table(file: Path, finder: _Finder, need_labels: bool) -> list[Entry]:
+    if file.is_file() and file.stat().st_size > _MOST_TABLE_BYTES:
+        raise InputError(f"{file} is over {_MOST_TABLE_BYTES >> 20} MB, which is too large for a table of labels.")
+    try:
+        encoding = lines.head(file).encoding
+    except InputError as error:
+        raise _NoTable(error) from None
+    text = [line for chunk in lines.read(lines.Split(file), encoding) for line in chunk.to_pylist()]
+    filled = [(number, line) for number, line in enumerate(text, 1) if line.strip(fields.PADDING)]
+    separator = fields.find_separator([line for _, line in filled[:200]])
+    rows = [(number, [cell.strip() for cell in fields.split_line(line, separator)]) for number, line in filled]
+    places, start = _columns(file, [row for _, row in rows[:_TITLE_ROWS]], finder, need_labels)
+    rows = [(number, row) for number, row in rows[start:] if not start or row != rows[start - 1][1]]
+    if not _within_limit(rows):
+        raise InputError(f"{file} has no rows below its header.")
+
+    def column(role: str) -> list[str]:
+        place = places.get(role)
+        found = [row[place] if place is not None and place < len(row) else "" for _, row in rows]
+        if role == "path":
+            return found
+        return ["" if missing else cell for cell, missing in zip(found, cells.is_missing(pa.array(found)), strict=True)]
+
+    return [
+        Entry(finder.find(cell, file.parent), name, _folded(patient) or None, file, number, None if cell else "no path")
+        for (number, _), cell, name, patient in zip(rows, *map(column, _NAMES), strict=True)
+    ]
+
+
+def _columns(file: Path, rows: Sequence[list[str]], finder: _Finder, need_labels: bool) -> tuple[dict[str, int], int]:
+    """The place of each role, and the first row of data."""
+    needed = {"path", "label"} if need_labels else {"path"}
+    for index, row in enumerate(rows):
+        if needed <= (places := fields.find_columns(row, _NAMES)).keys():
+            return places, index + 1
+    if rows and len(needed) <= len(fields.without_padding(rows[0])) <= len(_NAMES):
+        if os.path.isfile(finder.find(rows[0][0], file.parent)):  # noqa: PTH113
+            return {role: place for place, role in enumerate(_NAMES)}, 0
+    raise _NoTable(
+        f"{file} is not a table of scans. It needs a header that names the columns path and label, and may name "
+        "patient. Paths start from the table's folder."
+    )
+
+
+def _once_each(listed: Sequence[Entry]) -> Iterator[Entry]:
+    names = defaultdict(set)
+    for entry in listed:
+        names[entry.path].add(spelling(entry.name))
+    seen = set()
+    for entry in listed:
+        conflict = "it is listed under two labels" if len(names[entry.path]) > 1 else None
+        yield replace(entry, fault=entry.fault or conflict or (_REPEATED if entry.path in seen else None))
+        seen.add(entry.path)

@@ -1,0 +1,49 @@
+"""AUC, sensitivity and specificity, with intervals that treat a group of copies as one draw."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from foretell.scans.arrays import Floats, Integers
+
+Statistic = Callable[[Floats], float]  # of how many times each scan counts; NaN where it has no meaning
+_RESAMPLES = 1000
+
+
+def auc(scores: Floats, labels: Integers) -> Statistic:
+    """The chance that a positive outscores a negative, a tie counting half. It sorts once for all the resamples."""
+    _, level = np.unique(scores, return_inverse=True)
+
+    def weighted(weights: Floats) -> float:
+        positive, negative = np.bincount(level, weights * labels), np.bincount(level, weights * (1 - labels))
+        return _ratio(positive @ (np.cumsum(negative) - negative / 2), positive.sum() * negative.sum())
+
+    return weighted
+
+
+def recall(predicted: Integers, labels: Integers, of: int) -> Statistic:
+    """The sensitivity where `of` is 1, and the specificity where it is 0."""
+    members, found = labels == of, (labels == of) & (predicted == of)
+    return lambda weights: _ratio(weights @ found, weights @ members)
+
+
+def _ratio(part: float | Floats, whole: float | Floats) -> float:
+    return float(part / whole) if whole else np.nan
+
+
+def estimate(statistic: Statistic, groups: Integers) -> tuple[float, float, float]:
+    """The value, and the ends of its 95% percentile interval when whole groups are drawn with replacement."""
+    value = statistic(np.ones(len(groups)))
+    if np.isnan(value):
+        return value, value, value
+    names, member = np.unique(groups, return_inverse=True)
+    random = np.random.default_rng(0)
+    draws = (np.bincount(random.integers(len(names), size=len(names)), minlength=len(names)) for _ in range(_RESAMPLES))
+    low, high = np.nanpercentile([statistic(times[member].astype(float)) for times in draws], [2.5, 97.5])
+    return value, float(low), float(high)
+
+
+def once_each(groups: Integers) -> Floats:
+    """Weights under which every group counts as one scan."""
+    _, member, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    return 1 / sizes[member]
