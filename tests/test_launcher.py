@@ -33,6 +33,7 @@ def test_spark_options_end_at_the_job():
         (["--help"], 0, "JOB [STEP]"),
         (["ratings", "run", "--help"], 0, "ratings.reg_base"),
         (["ratings", "train", "--set", "ratings.rank=many"], 2, "ratings.rank cannot be"),
+        (["scans", "run", "--help"], 0, "scans.backbone"),
         (["ratings", "run"], 2, "--input"),
         (["ratings", "evaluate", "--test", "file"], 2, "--test"),
     ],
@@ -72,6 +73,7 @@ def test_the_demo(tmp_path):
     assert summary["outputs"]["report"] in output and Path(summary["outputs"]["report"]).is_file()
     assert summary["metrics"]["tmax_rmse"] < summary["metrics"]["tmax_rmse_persistence"]
     assert summary["outputs"]["weather_report"] in output
+    assert summary["metrics"]["auc_low"] > 0.5 and summary["outputs"]["scans_report"] in output
     assert " INFO " not in output and " WARN " not in output
     assert [path.name for path in (tmp_path / "store").iterdir()] == ["demo"]
 

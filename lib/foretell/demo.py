@@ -7,10 +7,16 @@ from contextlib import contextmanager
 from foretell import console
 from foretell.ratings import steps, synthetic
 from foretell.run import Run
+from foretell.scans import listing
+from foretell.scans import steps as scans_steps
+from foretell.scans import synthetic as scans_synthetic
+from foretell.scans.settings import ScansSettings
 from foretell.store import Store
 from foretell.summary import Summary
 from foretell.weather import steps as weather_steps
 from foretell.weather import synthetic as weather_synthetic
+
+_SCANS = {"model": "reference", "epochs": 5, "batch": 4}  # no download, and a short wait
 
 
 def execute(run: Run, _arguments: Namespace) -> None:
@@ -24,6 +30,13 @@ def execute(run: Run, _arguments: Namespace) -> None:
     files = weather_synthetic.write(weather_synthetic.generate(3, "2020-02-11", "2024-02-10"), folder)
     with _beside(run, "weather"):
         weather_steps.run_all(run, files)
+
+    console.say(f"\nGenerating brain slices as JPEG, PNG, TIFF and DICOM in {folder / 'scans'}")
+    scans_synthetic.write(folder / "scans", pictures=90)
+    scans = ScansSettings.model_validate(_SCANS | run.settings.scans.model_dump(exclude_unset=True))
+    run.settings = run.settings.model_copy(update={"scans": scans})
+    with _beside(run, "scans"):
+        scans_steps.run_all(run, listing.list_files([str(folder / "scans")]))
 
 
 @contextmanager

@@ -45,7 +45,7 @@ def together(context: SparkContext, function: Callable[[torch.device], Result], 
     """
     if str(context.getConf().get("spark.dynamicAllocation.enabled")).lower() == "true":
         raise UsageError("Workers that train together need fixed executors. Set spark.dynamicAllocation.enabled=false.")
-    one_machine = context.master.startswith("local")
+    one_machine = str(context.master).startswith("local")
 
     def task(_rank: int) -> Result:
         where = device()

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,14 +13,18 @@ from foretell.errors import UsageError
 
 _LESION = "(brain)?(tumou?rs?|tumorous|cancer)"
 _POSITIVE = re.compile(f"1|y|yes|true|pos|positive|abnormal|(with|has)?{_LESION}")
-_NEGATIVE = re.compile(f"0|n|no|false|neg|negative|normal|healthy|controls?|(no|non|not|without){_LESION}")
+_NEGATIVE = re.compile(f"0|-1|n|no|false|neg|negative|normal|healthy|controls?|(no|non|not|without){_LESION}")
 _SHOWN = 8
+
+
+def folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text).casefold()
 
 
 def spelling(name: str) -> str:
     """A name without its case and punctuation, and a number without its way of being written."""
     number = cells.number(name)
-    return f"{number:g}" if number is not None else re.sub(r"[\W_]+", "", name.casefold())
+    return f"{number:.15g}" if number is not None else re.sub(r"[\W_]+", "", folded(name)) or name
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,8 @@ def _check_size(width: int, height: int, frames: int) -> None:
 
 
 def _picture(path: Path) -> Decoded:
-    with Image.open(path, formats=["JPEG", "PNG", "TIFF"]) as image:
+    # Given a path, Pillow maps an uncompressed TIFF into memory, and then scrambles one that its tags say to turn.
+    with path.open("rb") as file, Image.open(file, formats=["JPEG", "PNG", "TIFF"]) as image:
         kind, mode = str(image.format), image.mode
         # A camera's JPEG may carry a preview as a second frame.
         _check_size(*image.size, 1 if kind == "MPO" else getattr(image, "n_frames", 1))

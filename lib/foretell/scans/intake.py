@@ -62,10 +62,9 @@ def _describe(draft: Draft, scans: pd.DataFrame) -> None:
         "contradicted": (scans.groupby("picture")["label"].nunique() > 1).sum(),
     }
     draft.counts |= {name: int(count) for name, count in counts.items()}
-    patients = f" of {counts['patients']:,} known patients" if counts["patients"] else ""
     console.say(
-        f"  {counts['positive']:,} of {len(scans):,} are positive. They are {counts['pictures']:,} pictures{patients} "
-        f"and their copies, in {counts['groups']:,} groups"
+        f"  {counts['positive']:,} of {len(scans):,} are positive. They are {counts['pictures']:,} pictures and their "
+        f"copies, of {counts['patients'] or 'no'} known patients, in {counts['groups']:,} groups"
     )
     if counts["contradicted"]:
         console.say(

@@ -2,7 +2,6 @@
 
 import os
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +12,7 @@ import pyarrow as pa
 
 from foretell import cells, fields, lines, storage
 from foretell.errors import InputError
-from foretell.scans.classes import Classes, spelling
+from foretell.scans.classes import Classes, folded, spelling
 
 MOST_FILES = 200_000
 # Rejects that were set aside on purpose, and are no sign of bad data.
@@ -26,13 +25,15 @@ EXCUSED = _UNLABELLED, _UNLISTED, _REPEATED, _TESTED = (
 _NAMES = {
     "path": "path filepath imagepath imgpath file filename imagefile imagename image img scan slice imageid name id",
     "label": "label class diagnosis target tumor tumour hastumor hastumour category y",
-    "patient": "patient patientid subject subjectid case caseid pid patientno patientnumber patientname mrn group",
+    "patient": "patient patientid patientno patientnumber patientname patientcode subject subjectid participant "
+    "participantid person personid case caseid pid mrn group",
 }
 _TABLE = re.compile(r".*\.(csv|tsv|txt)(\.gz)?", re.IGNORECASE | re.DOTALL)
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "dicomdir"}  # hidden by Windows, or an index
 _MOST_TABLE_BYTES = 256 << 20
 _TITLE_ROWS = 30
 Item = TypeVar("Item")
+_exists = os.path.isfile  # unlike Path.is_file, it takes a name that is too long for no file
 
 
 class _NoTable(InputError):
@@ -90,7 +91,7 @@ def for_prediction(files: Sequence[Path], classes: Classes) -> list[Entry]:
 def sources(entries: Iterable[Entry]) -> list[Path]:
     """The files that decide what the entries give."""
     files = dict.fromkeys(file for entry in entries for file in (entry.table, entry.path) if file)
-    return list(filter(os.path.isfile, files))
+    return list(filter(_exists, files))
 
 
 def _entries(files: Sequence[Path], classes: Classes, need_labels: bool) -> list[Entry]:
@@ -99,16 +100,21 @@ def _entries(files: Sequence[Path], classes: Classes, need_labels: bool) -> list
     images = [file for file in files if file not in texts]
     finder = _Finder(images)
     listed: list[Entry] = []
-    others = []
+    folders, others = classes.folders(images), []
     for file in sorted(texts):
         try:
-            listed += _read_table(file, finder, need_labels)
+            rows = _read_table(file, finder, need_labels)
+            if not any(_exists(row.path) for row in rows):
+                raise _NoTable(
+                    f"No file that {file} lists exists, such as {rows[0].path}. Paths start from its folder."
+                )
+            listed += rows
         except _NoTable:
-            if not images:
+            if not images or (need_labels and len(texts) == len(set(folders)) == 1):  # no other source of labels
                 raise
-            others.append(Entry(file, fault="it is neither an image nor a table with columns for path and label"))
+            others.append(Entry(file, fault="it is neither an image nor a table that lists some"))
     if not listed:
-        return [*map(Entry, images, classes.folders(images)), *others]
+        return [*map(Entry, images, folders), *others]
     known = {entry.path for entry in listed}
     # A table beside new scans may label some of them, but all are there to be predicted.
     rest = [Entry(file, fault=_UNLISTED if need_labels else None) for file in images if file not in known]
@@ -122,28 +128,24 @@ class _Finder:
         self._by_name: dict[str, list[Path]] = defaultdict(list)
         for image in images:
             for name in {image.name, image.stem}:
-                self._by_name[_folded(name)].append(image)
+                self._by_name[folded(name)].append(image)
 
     def find(self, cell: str, folder: Path) -> Path:
         written = cell.replace("\\", "/").replace("\0", "")
         path = Path(os.path.normpath(folder / written))
-        if os.path.isfile(path):  # noqa: PTH113 - this one answers False to a name that is too long
+        if _exists(path):
             return path
-        end = "/" + _folded(written.removeprefix("./"))
+        end = "/" + folded(written.removeprefix("./"))
         matches = [
             image
-            for image in self._by_name.get(_folded(path.name), [])
-            if any(_folded(str(form)).endswith(end) for form in (image, image.with_suffix("")))
+            for image in self._by_name.get(folded(path.name), [])
+            if any(folded(str(form)).endswith(end) for form in (image, image.with_suffix("")))
         ]
         return matches[0] if len(matches) == 1 else path
 
 
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFC", text).casefold()
-
-
 def _read_table(file: Path, finder: _Finder, need_labels: bool) -> list[Entry]:
-    if file.is_file() and file.stat().st_size > _MOST_TABLE_BYTES:
+    if _exists(file) and file.stat().st_size > _MOST_TABLE_BYTES:
         raise InputError(f"{file} is over {_MOST_TABLE_BYTES >> 20} MB, which is too large for a table of labels.")
     try:
         encoding = lines.head(file).encoding
@@ -156,7 +158,7 @@ def _read_table(file: Path, finder: _Finder, need_labels: bool) -> list[Entry]:
     places, start = _columns(file, [row for _, row in rows[:_TITLE_ROWS]], finder, need_labels)
     rows = [(number, row) for number, row in rows[start:] if not start or row != rows[start - 1][1]]
     if not _within_limit(rows):
-        raise InputError(f"{file} has no rows below its header.")
+        raise _NoTable(f"{file} has no rows below its header.")
 
     def column(role: str) -> list[str]:
         place = places.get(role)
@@ -166,7 +168,9 @@ def _read_table(file: Path, finder: _Finder, need_labels: bool) -> list[Entry]:
         return ["" if missing else cell for cell, missing in zip(found, cells.is_missing(pa.array(found)), strict=True)]
 
     return [
-        Entry(finder.find(cell, file.parent), name, _folded(patient) or None, file, number, None if cell else "no path")
+        Entry(
+            finder.find(cell, file.parent), name, spelling(patient) or None, file, number, None if cell else "no path"
+        )
         for (number, _), cell, name, patient in zip(rows, *map(column, _NAMES), strict=True)
     ]
 
@@ -177,9 +181,9 @@ def _columns(file: Path, rows: Sequence[list[str]], finder: _Finder, need_labels
     for index, row in enumerate(rows):
         if needed <= (places := fields.find_columns(row, _NAMES)).keys():
             return places, index + 1
-    if rows and len(needed) <= len(fields.without_padding(rows[0])) <= len(_NAMES):
-        if os.path.isfile(finder.find(rows[0][0], file.parent)):  # noqa: PTH113
-            return {role: place for place, role in enumerate(_NAMES)}, 0
+    fits = rows and len(needed) <= len(fields.without_padding(rows[0])) <= len(_NAMES)
+    if fits and _exists(finder.find(rows[0][0], file.parent)):
+        return {role: place for place, role in enumerate(_NAMES)}, 0
     raise _NoTable(
         f"{file} is not a table of scans. It needs a header that names the columns path and label, and may name "
         "patient. Paths start from the table's folder."

@@ -17,7 +17,6 @@ from foretell.scans.model import Terms
 from foretell.scans.reading import Reader
 from foretell.store import Publication
 
-
 _FREE = ("workers", "epochs", "patience")  # settings that may change while a checkpoint stays good
 
 
