@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
+from scipy.stats import binomtest
 from sklearn.metrics import roc_auc_score
 
 from foretell.scans import calibration, scores, splits
@@ -55,6 +56,12 @@ def test_copies_do_not_narrow_an_interval():
     expected = pytest.approx((0.8, 0.8 - margin, 0.8 + margin), abs=0.01)
     assert scores.estimate(copied, np.repeat(np.arange(200), 10)) == expected
     assert np.isnan(scores.estimate(scores.recall(predicted, labels, 0), np.arange(200))).all()
+
+
+def test_no_mistake_in_a_few_groups_is_not_certainty():
+    labels = np.ones(60, int)
+    exact = binomtest(12, 12).proportion_ci()
+    assert scores.proportion(scores.recall(labels, labels, 1), np.arange(60) % 12, 12) == pytest.approx((1, *exact))
 
 
 def test_calibration_recovers_the_true_probability():

@@ -1,7 +1,9 @@
 """The steps on a real Spark session, checked with pandas against the files that they publish."""
 
 import json
+import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,7 @@ from safetensors.numpy import load_file
 from sklearn.metrics import recall_score, roc_auc_score
 
 from foretell.errors import DataError, InputError, ModelError, UsageError
+from foretell.resources import ROOT
 from foretell.run import Run
 from foretell.scans import fitting, listing, steps, synthetic, training
 from foretell.settings import load
@@ -184,8 +187,10 @@ def test_a_model_far_below_the_perceptron_is_not_published(fitted, monkeypatch):
 
 
 def test_weights_that_cannot_be_had_or_used(fitted, tmp_path):
-    with pytest.raises(InputError, match="hf download"):  # no name on the hub looks like this, so none is asked for
-        steps.train(fitted.run("scans.backbone=/no/such/folder"), fitted.ingested)
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
+    command = [ROOT / "spark-submit.sh", "scans", "train", "--store", fitted.store]
+    done = subprocess.run(command, env=offline, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 3 and "scans.backbone=FOLDER" in done.stdout and "Traceback" not in done.stdout
     run = fitted.run(f"scans.backbone={tmp_path}")
     with pytest.raises(InputError, match=r"needs config\.json"):
         steps.train(run, fitted.ingested)

@@ -38,18 +38,20 @@ def _from_metadata(scans: pd.DataFrame) -> Floats:
 def metrics(rows: pd.DataFrame) -> dict[str, float]:
     """Without those that have no meaning, as where the test scans are all of one class."""
     labels, groups = rows["label"].to_numpy(), rows["group"].to_numpy()
-    statistics = {"auc_metadata": scores.auc(rows["metadata"].to_numpy(), labels)}
+    negatives, positives = (len(set(groups[labels == label])) for label in (0, 1))
+    trials = {"auc": min(negatives, positives), "sensitivity": positives, "specificity": negatives}
+    statistics = {("auc", "_metadata"): scores.auc(rows["metadata"].to_numpy(), labels)}
     for suffix, prefix in (("", ""), ("_perceptron", "baseline_")):
         predicted = rows[f"{prefix}predicted"].to_numpy()
-        statistics[f"auc{suffix}"] = scores.auc(rows[f"{prefix}probability"].to_numpy(), labels)
-        statistics[f"sensitivity{suffix}"] = scores.recall(predicted, labels, 1)
-        statistics[f"specificity{suffix}"] = scores.recall(predicted, labels, 0)
+        statistics["auc", suffix] = scores.auc(rows[f"{prefix}probability"].to_numpy(), labels)
+        statistics["sensitivity", suffix] = scores.recall(predicted, labels, 1)
+        statistics["specificity", suffix] = scores.recall(predicted, labels, 0)
     found = {
-        name + end: value
-        for name, statistic in statistics.items()
-        for end, value in zip(("", "_low", "_high"), scores.estimate(statistic, groups), strict=True)
+        measure + suffix + end: value
+        for (measure, suffix), statistic in statistics.items()
+        for end, value in zip(("", "_low", "_high"), scores.proportion(statistic, groups, trials[measure]), strict=True)
     }
-    found["auc_by_group"] = statistics["auc"](scores.once_each(groups))
+    found["auc_by_group"] = statistics["auc", ""](scores.once_each(groups))
     found["accuracy"] = float(np.mean(rows["predicted"] == labels))
     found["brier"] = float(np.mean((rows["probability"] - labels) ** 2))
     return {name: value for name, value in found.items() if not np.isnan(value)}

@@ -3,7 +3,8 @@
 import shutil
 from pathlib import Path
 
-import huggingface_hub
+from huggingface_hub import logging, snapshot_download
+from huggingface_hub.utils import disable_progress_bars
 
 from foretell.errors import InputError
 
@@ -14,10 +15,10 @@ def locate(name: str) -> list[Path]:
     """The files of a folder, or of a model on the Hugging Face hub. Pickled weights and code are never taken."""
     folder = Path(name).expanduser()
     if not folder.is_dir():
-        huggingface_hub.utils.disable_progress_bars()
-        huggingface_hub.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+        disable_progress_bars()
+        logging.set_verbosity_error()  # type: ignore[no-untyped-call]
         try:
-            folder = Path(huggingface_hub.snapshot_download(name, allow_patterns=_FILES))
+            folder = Path(snapshot_download(name, allow_patterns=_FILES))
         except Exception as error:  # the library, its HTTP client and the disk each have their own
             cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
             raise InputError(

@@ -43,6 +43,16 @@ def estimate(statistic: Statistic, groups: Integers) -> tuple[float, float, floa
     return value, float(low), float(high)
 
 
+def proportion(statistic: Statistic, groups: Integers, trials: int) -> tuple[float, float, float]:
+    """`estimate` for a share that rests on `trials` groups.
+
+    Resampling cannot invent a first mistake, so a share of 1 or 0 takes the exact binomial interval instead.
+    """
+    value, low, high = estimate(statistic, groups)
+    bound = 0.025 ** (1 / max(trials, 1))
+    return value, bound if value == 1 else low, 1 - bound if value == 0 else high
+
+
 def once_each(groups: Integers) -> Floats:
     """Weights under which every group counts as one scan."""
     _, member, sizes = np.unique(groups, return_inverse=True, return_counts=True)
