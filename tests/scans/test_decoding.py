@@ -164,7 +164,7 @@ def test_a_frame_forgets_margins_size_exposure_and_lettering():
     assert np.abs(framing.frame(other) - framing.frame(np.float32(PICTURE)).astype(int)).mean() < 8
 
 
-@pytest.mark.parametrize("shape", [(16, 16), (16, 4000), (500, 500)])
+@pytest.mark.parametrize("shape", [(16, 16), (16, 40_000), (500, 500)])
 def test_an_image_with_no_head_still_gets_a_frame(shape):
     grey = np.zeros(shape, np.float32)
     grey[5:8, 5:8] = 1

@@ -84,6 +84,12 @@ def test_a_table_as_people_save_it(tmp_path, text, encoding):
     assert a.patient == b.patient != c.patient is None
 
 
+def test_accents_match_however_they_are_composed(tmp_path):
+    make(tmp_path, "e\u0301.png", "\u00e0.png")
+    (tmp_path / "labels.csv").write_text("\u00e9.png,yes\na\u0300.png,no", encoding="utf-8")
+    assert [entry.path.exists() for entry in entries(tmp_path / "labels.csv")] == [True, True]
+
+
 def test_every_row_and_file_is_accounted_for(tmp_path):
     make(tmp_path, *"abcdef")
     (tmp_path / "labels.csv").write_text("path,label\na,yes\nb,no\nb,No\nc,yes\nc,no\nd,yse\ne,\n,no\n")

@@ -101,10 +101,11 @@ def _dicom(path: Path) -> Decoded:
     _check_size(int(data.Columns), int(data.Rows), int(data.get("NumberOfFrames") or 1))
     if str(data.get("BurnedInAnnotation", "")).upper() == "YES":
         raise Unusable("it says that the patient's details are written in the picture")
-    syntax = data.file_meta.setdefault("TransferSyntaxUID", pydicom.uid.ImplicitVRLittleEndian).value
-    if not pixels.get_decoder(syntax).is_available:
-        raise Unusable("its compression needs a decoder: pip install pylibjpeg pylibjpeg-libjpeg")
-    values, mode = pixels.pixel_array(data), str(data.PhotometricInterpretation)  # YBR arrives as RGB
+    data.file_meta.setdefault("TransferSyntaxUID", pydicom.uid.ImplicitVRLittleEndian)
+    try:
+        values, mode = pixels.pixel_array(data), str(data.PhotometricInterpretation)  # YBR arrives as RGB
+    except RuntimeError:  # no installed decoder could read it
+        raise Unusable("it is damaged, or needs a decoder: pip install pylibjpeg pylibjpeg-libjpeg") from None
     if mode == "PALETTE COLOR":
         values = pixels.apply_color_lut(values, data)
     elif mode.startswith("MONOCHROME"):

@@ -11,6 +11,7 @@ from foretell.scans.arrays import Flags, Floats, Pixels
 
 SIDE = 224
 _MASK_SIDE = 96
+_LONGEST = 2048  # the square around a long strip would not fit in memory
 _TISSUE = 0.15  # of the way from the background's brightness to the head's
 _MARGIN = 1.04
 
@@ -18,6 +19,11 @@ _MARGIN = 1.04
 def resized(image: Floats | Pixels, width: int, height: int) -> Floats:
     picture = Image.fromarray(image.astype(np.float32))
     return np.asarray(picture.resize((width, height), Image.Resampling.BILINEAR))
+
+
+def _scaled(image: Floats, longest: int) -> Floats:
+    height, width = (max(1, round(side * longest / max(image.shape))) for side in image.shape)
+    return resized(image, width, height)
 
 
 def head(small: Floats) -> Flags:
@@ -42,8 +48,9 @@ def _spanned(mask: Flags, axis: int) -> Flags:
 
 def frame(grey: Floats) -> Pixels:
     """(SIDE, SIDE), whatever the size and the unit of `grey`."""
-    shrink = _MASK_SIDE / max(grey.shape)
-    small = resized(grey, max(1, round(grey.shape[1] * shrink)), max(1, round(grey.shape[0] * shrink)))
+    if max(grey.shape) > _LONGEST:
+        grey = _scaled(grey, _LONGEST)
+    small = _scaled(grey, _MASK_SIDE)
     mask = head(small)
     rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
     top, bottom = np.array([rows[0], rows[-1] + 1]) * grey.shape[0] / small.shape[0]
@@ -52,8 +59,7 @@ def frame(grey: Floats) -> Pixels:
     x, y = round((left + right - side) / 2), round((top + bottom - side) / 2)
 
     dark, bright = np.percentile(small, 2), np.percentile(small[mask], 99.5)
-    if bright <= dark:
-        dark, bright = grey.min(), grey.max()
-    stretched = Image.fromarray(((grey - dark) * (255 / (bright - dark))).astype(np.float32))
+    span = bright - dark if bright > dark else np.ptp(grey) or 1
+    stretched = Image.fromarray(((grey - dark) * (255 / span)).astype(np.float32))
     square = stretched.crop((x, y, x + side, y + side)).resize((SIDE, SIDE), Image.Resampling.BICUBIC)
     return np.asarray(square).clip(0, 255).round().astype(np.uint8)

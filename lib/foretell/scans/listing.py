@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -133,8 +134,10 @@ class _Finder:
     def find(self, cell: str, folder: Path) -> Path:
         written = cell.replace("\\", "/").replace("\0", "")
         path = Path(os.path.normpath(folder / written))
-        if _exists(path):
-            return path
+        # macOS and the rest spell accents in file names differently.
+        for form in (written, unicodedata.normalize("NFC", written), unicodedata.normalize("NFD", written)):
+            if _exists(found := os.path.normpath(folder / form)):
+                return Path(found)
         end = "/" + folded(written.removeprefix("./"))
         matches = [
             image
