@@ -14,7 +14,7 @@ from foretell.scans import baseline, model
 from foretell.scans.arrays import Flags, Floats, Integers
 from foretell.scans.roster import Roster
 from foretell.scans.settings import ScansSettings
-from foretell.scans.stack import PART, Stack
+from foretell.scans.stack import Stack, runs
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Fitter:
 
     def perceptron(self, context: SparkContext) -> Fit:
         def fit(scans: Roster) -> Fit:
-            small = np.concatenate([baseline.thumbnails(self.pixels[ids]) for ids in chunks(scans.ids, PART)])
+            small = np.concatenate([baseline.thumbnails(self.pixels[ids]) for ids in runs(scans.ids, 1)])
             line, found, history = baseline.fit(small, scans, self.settings.seed)
             save_file(line, model.weights(self.folder, "perceptron"))
             return Fit(np.ones(len(scans), bool), found, history)
@@ -68,7 +68,7 @@ class Fitter:
             return Fit(np.ones(len(ids), bool), found, trials)
 
         with tasks.watched(context, "features"):
-            parts = tasks.each(context, extract, list(enumerate(for_tasks(context, self.sample.ids))))
+            parts = tasks.each(context, extract, list(enumerate(runs(self.sample.ids, context.defaultParallelism))))
         return tasks.each(context, fit, [np.concatenate(parts)])[0]
 
     def reference(self, context: SparkContext, checkpoint: Path) -> Fit:
@@ -99,12 +99,3 @@ class Fitter:
 
         with tasks.polled("training", epochs):
             return Fit(validated, *workers.together(context, descent, size)[0])
-
-
-def chunks(ids: Integers, most: int) -> list[Integers]:
-    return np.array_split(ids, -(-len(ids) // most))
-
-
-def for_tasks(context: SparkContext, ids: Integers) -> list[Integers]:
-    """Runs of scans, short enough to show progress and to keep every core busy until the end."""
-    return chunks(ids, min(PART, max(16, len(ids) // (8 * context.defaultParallelism))))

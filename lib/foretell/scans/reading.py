@@ -9,7 +9,7 @@ from pyspark import SparkContext
 
 from foretell import rejects, tasks
 from foretell.rejects import Ledger
-from foretell.scans import decoding, fitting, framing
+from foretell.scans import decoding, framing, stack
 from foretell.scans.arrays import Pixels
 from foretell.scans.listing import Entry
 from foretell.tables import Table
@@ -62,7 +62,7 @@ def each(
         result = use(reader)
         return result, rejects.enter(refused, f"{reader.part:05}", len(reader.accepted), reader.rejects)
 
-    runs = fitting.for_tasks(context, np.arange(len(entries))) if entries else []
+    runs = stack.runs(np.arange(len(entries)), context.defaultParallelism)
     readers = [Reader(part, entries[rows[0] : rows[-1] + 1]) for part, rows in enumerate(runs, first)]
     with tasks.watched(context, "reading scans"):
         done = tasks.each(context, task, readers)

@@ -35,3 +35,9 @@ class Stack:
 
     def _file(self, part: int) -> Path:
         return self.folder / f"part-{part:05}.npy"
+
+
+def runs(ids: Integers, cores: int) -> list[Integers]:
+    """The work of each task: within a part's size, and short enough to show progress and keep every core busy."""
+    most = min(PART, max(16, len(ids) // (8 * cores)))
+    return np.array_split(ids, -(-len(ids) // most)) if len(ids) else []

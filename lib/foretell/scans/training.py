@@ -8,13 +8,13 @@ import pandas as pd
 from foretell import console, tables, tasks
 from foretell.errors import ModelError
 from foretell.run import Draft
-from foretell.scans import calibration, fitting, hub, model, scores, splits
+from foretell.scans import calibration, hub, model, scores, splits
 from foretell.scans.arrays import Floats, Integers
 from foretell.scans.fitting import Fit, Fitter
 from foretell.scans.model import Terms
 from foretell.scans.roster import Roster
 from foretell.scans.settings import Kind, ScansSettings
-from foretell.scans.stack import Stack
+from foretell.scans.stack import Stack, runs
 from foretell.store import Publication
 
 MOST_IN_MEMORY = 20_000  # scans in the sample, whose features one task holds
@@ -58,7 +58,7 @@ def train(draft: Draft, data: Publication, settings: ScansSettings, backbone: li
 
     held = everything[everything["split"] == "test"]
     with tasks.watched(context, "predicting"):
-        parts = tasks.each(context, predict, fitting.for_tasks(context, held["id"].to_numpy()))
+        parts = tasks.each(context, predict, runs(held["id"].to_numpy(), context.defaultParallelism))
     publish("predictions", held, {name: np.concatenate([part[name] for part in parts]) for name in fits})
     publish("validation", validated, validation)
     draft.outputs["model"] = folder.name
