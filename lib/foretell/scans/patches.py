@@ -21,7 +21,7 @@ from foretell.scans.arrays import Floats
 from foretell.scans.roster import Roster
 
 _TAU = 0.15
-_PENALTIES = (1.0, 0.2, 0.04)
+_PENALTIES = (1.0, 0.2, 0.04)  # strongest first
 _ITERATIONS = 30
 
 
@@ -39,8 +39,9 @@ class Head:
 
 
 def fit(features: Tensor, scans: Roster) -> tuple[Head, Floats, list[dict[str, float]]]:
-    """The head at the penalty that cross-validates best, its out-of-fold scores, and each penalty's AUC.
+    """The head, its out-of-fold scores, and each penalty's cross-validated AUC.
 
+    It takes the strongest penalty within a standard error of the best, since a smaller lead is chance.
     `features` is standardised in place.
     """
     spread, centre = torch.std_mean(features, dim=(0, 1))
@@ -52,7 +53,9 @@ def fit(features: Tensor, scans: Roster) -> tuple[Head, Floats, list[dict[str, f
             head = _minimise(features, scans, weights * ~held, penalty)
             row[held] = head.pooled(head.cells(features)).numpy(force=True)[held]
     merits = [scores.auc(row, scans.labels)(weights) for row in found]
-    best = int(np.argmax(merits))
+    leader = scores.auc(found[np.argmax(merits)], scans.labels)
+    top, low, high = scores.estimate(lambda times: leader(times * weights), scans.pictures)
+    best = int(np.argmax(np.array(merits) >= top - (high - low) / 3.92))  # a 95% interval spans 3.92 standard errors
     head = _minimise(features, scans, weights, _PENALTIES[best])
     trials = [{"penalty": penalty, "auc": auc} for penalty, auc in zip(_PENALTIES, merits, strict=True)]
     return Head(head.weights / spread, head.bias - (head.weights / spread) @ centre), found[best], trials
