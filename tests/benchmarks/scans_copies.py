@@ -1,6 +1,6 @@
 """How well copies are found: against given groups, and on copies made here from one scan of each group.
 
-PYTHONPATH=lib .venv/bin/python tests/benchmarks/scans_copies.py GROUPS.csv FOLDER SCANS_TABLE
+./spark-submit.sh benchmark scans_copies GROUPS.csv FOLDER SCANS_TABLE
 
 GROUPS.csv has `path` (from FOLDER) and `group`. SCANS_TABLE is the `scans` output of an ingest of FOLDER.
 """

@@ -1,6 +1,6 @@
 """The scans job on Br35H, over three folds that keep given groups together.
 
-PYTHONPATH=lib .venv/bin/python tests/benchmarks/scans_folds.py GROUPS.csv FOLDER OUT [KEY=VALUE...]
+./spark-submit.sh benchmark scans_folds GROUPS.csv FOLDER OUT [KEY=VALUE...]
 
 GROUPS.csv has `path` (from FOLDER), `label` and `group`. The groups only cut the folds: the job is never told them.
 """

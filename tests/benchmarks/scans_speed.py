@@ -1,6 +1,6 @@
 """Training the reference network in Spark's workers, beside a plain float32 torch loop on the same cores.
 
-PYTHONPATH=lib .venv/bin/python tests/benchmarks/scans_speed.py
+./spark-submit.sh benchmark scans_speed
 
 Ours includes reading, resizing and augmenting each batch, and the exchange of gradients. The plain loop has its batch
 ready in memory. Where the CPU has bfloat16, a ratio under 2 fails.

@@ -30,6 +30,8 @@ def labels(*inputs, **classes):
         ("1", "0"),
         ("train/YES", "test/No"),
         ("yes/0", "no/1"),
+        ("0/yes", "001/no"),
+        ("train/1", "val/0"),
     ],
 )
 def test_evident_class_folders(tmp_path, positive, negative):
@@ -49,6 +51,25 @@ def test_other_class_names_are_asked_for(tmp_path):
     assert labels(tmp_path, positive=["glioma"], negative=["cyst", "other"]) == {"a.jpg": 1, "b.jpg": 0, "c.jpg": 0}
     with pytest.raises(UsageError, match="only cyst"):
         labels(tmp_path / "cyst")
+
+
+@pytest.mark.parametrize(
+    "names", [["malignant/0/a", "benign/1/b"], ["0/a", "1/b", "2/c"], ["train/-1/a", "train/0/b", "test/1/c"]]
+)
+def test_numbers_of_patients_and_grades_are_not_taken_for_classes(tmp_path, names):
+    make(tmp_path, *names)
+    with pytest.raises(UsageError, match="not clear"):
+        labels(tmp_path)
+
+
+def test_patients_are_never_dropped(tmp_path):
+    make(tmp_path, "yes/a", "no/b", "test/yes/c")
+    (tmp_path / "labels.csv").write_text("path,label,pat_id\nyes/a,yes,7\nno/b,no,8\ntest/yes/c,yes,7\n")
+    training, test = listing.for_training([tmp_path / "labels.csv"], [tmp_path / "test/yes/c"], Classes())
+    assert test[0].patient == training[0].patient is not None
+    (tmp_path / "labels.csv").write_text("path,patient\nyes/a,7\nno/b,8\n")
+    with pytest.raises(InputError, match="no column of labels"):
+        entries(tmp_path)
 
 
 def test_a_link_takes_the_class_of_its_own_folder(tmp_path):

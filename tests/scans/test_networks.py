@@ -9,9 +9,11 @@ import torch
 from torch.nn import functional
 
 from foretell import workers
-from foretell.scans import framing, patches, reference
+from foretell.scans import descent, framing, patches, reference
 from foretell.scans.hardware import Hardware
 from foretell.scans.roster import Roster
+from foretell.scans.settings import ScansSettings
+from foretell.scans.stack import Stack
 
 CPU = Hardware(torch.device("cpu"), bfloat16=False)
 PIXELS = np.random.default_rng(0).integers(256, size=(5, framing.SIDE, framing.SIDE), dtype=np.uint8)
@@ -45,6 +47,20 @@ def test_any_workers_give_the_gradient_of_plain_autograd(spark, shares):
         assert their_loss == pytest.approx(loss.item(), rel=1e-4)
         for theirs, parameter in zip(gradients, network.parameters(), strict=True):
             assert np.linalg.norm(theirs - parameter.grad.numpy()) < 2e-3 * parameter.grad.norm()
+
+
+def test_two_workers_share_a_training_step_between_them(spark, tmp_path):
+    stack, labels = Stack(tmp_path / "pixels"), np.array([0, 1, 1, 0, 1])
+    ids, changes = np.array(stack.write(0, list(PIXELS))), reference.draw_changes(np.random.default_rng(1), 5)
+    hardware = CPU
+
+    def gradient(_device):
+        learner = descent.Learner(hardware, ScansSettings())
+        learner.step(stack, ids, labels, changes)
+        return np.concatenate([parameter.grad.numpy().ravel() for parameter in learner.live.parameters()])
+
+    [alone], (first, second) = (workers.together(spark.sparkContext, gradient, count) for count in (1, 2))
+    assert np.linalg.norm(first - alone) < 2e-3 * np.linalg.norm(alone) and (first == second).all()
 
 
 def test_local_workers_listen_on_loopback_only(spark):

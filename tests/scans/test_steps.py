@@ -80,6 +80,15 @@ def test_groups_are_exactly_the_copies_and_the_patient_and_none_crosses_a_split(
     assert set(frame(fitted.trained, "validation")["path"]) == set(scans["path"][scans["split"] == "train"])
 
 
+def test_a_patient_whom_a_table_names_is_still_known_by_the_dicom_id(fitted, new_run, tmp_path):
+    listed = [file for file in sorted(fitted.data.glob("*/scan*")) if "copy" not in file.name]
+    rows = [f"{file},{file.parent.name}," for file in listed[2:]] + [f"{fitted.data}/yes/patient1,yes,p7"]
+    (tmp_path / "labels.csv").write_text("\n".join(rows))
+    data = steps.ingest(new_run(), [tmp_path / "labels.csv"], [*listed[:2], fitted.data / "yes/patient2"])
+    scans = frame(data, "scans")
+    assert [Path(path).name for path in scans["path"][~scans["scored"]]] == ["patient2"]
+
+
 def test_the_scores_are_those_of_the_published_predictions(fitted):
     rows, metrics = pd.read_parquet(fitted.summary.outputs["predictions"]), fitted.summary.metrics
     assert set(rows["path"]) == set(fitted.scans["path"][fitted.scans["split"] == "test"])

@@ -29,8 +29,13 @@ class Calibration:
         return {"probability": probability, "predicted": (probability >= self.threshold).astype(np.int64)}
 
 
-def fit(scores: Floats, labels: Integers, rule: Literal["sensitivity", "youden"], sensitivity: float) -> Calibration:
-    """Platt's scaling. Its targets stop short of 0 and 1, so classes that do not overlap still get a finite slope."""
+def fit(
+    scores: Floats, labels: Integers, rule: Literal["sensitivity", "youden"], sensitivity: float, shift: float = 0
+) -> Calibration:
+    """Platt's scaling. Its targets stop short of 0 and 1, so classes that do not overlap still get a finite slope.
+
+    `shift` is added to the log odds, where the scores are of a sample with another share of positives.
+    """
     scores = scores.astype(np.float64)
     centre, spread = scores.mean(), scores.std() or 1.0
     negatives, positives = np.bincount(labels)
@@ -39,7 +44,7 @@ def fit(scores: Floats, labels: Integers, rule: Literal["sensitivity", "youden"]
         np.tile((scores - centre) / spread, 2)[:, None], np.repeat([1, 0], len(scores)), np.r_[targets, 1 - targets]
     )
     slope = float(max(line.coef_[0, 0], _LEAST_SLOPE) / spread)
-    intercept = float(line.intercept_[0] - slope * centre)
+    intercept = float(line.intercept_[0] - slope * centre + shift)
     return Calibration(slope, intercept, threshold(expit(slope * scores + intercept), labels, rule, sensitivity))
 
 

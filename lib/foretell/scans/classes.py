@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from foretell.errors import UsageError
 _LESION = "(brain)?(tumou?rs?|tumorous|cancer)"
 _POSITIVE = re.compile(f"1|y|yes|true|pos|positive|abnormal|(with|has)?{_LESION}")
 _NEGATIVE = re.compile(f"0|-1|n|no|false|neg|negative|normal|healthy|controls?|(no|non|not|without){_LESION}")
+_SPLIT = re.compile(r"(train|test|val|valid|validation|dev|fold)(ing|set)?\d*")
 _SHOWN = 8
 
 
@@ -45,7 +46,10 @@ class Classes:
         """These classes, once it is clear that both are among `names`. Otherwise the user is asked."""
         counts = Counter(names)
         labels = {name: self.label(name) for name in counts}
-        if {0, 1} <= set(labels.values()):
+        numerals = {spelling(name) for name in counts if cells.number(name) is not None}
+        # Among grades, or beside a code for "uncertain", 1 and 0 no longer speak for themselves.
+        graded = (not self.positive and len(numerals) > 2) or (not self.negative and {"0", "-1"} <= numerals)
+        if {0, 1} <= set(labels.values()) and not graded:
             return self
         others = [name for name, label in labels.items() if label is None]
         if self.positive and not self.negative and 1 in labels.values() and len(set(map(spelling, others))) == 1:
@@ -75,12 +79,19 @@ class Classes:
         parents = {file.parent for file in files}
         top = Path(os.path.commonpath(list(parents)))
         below = {parent: parent.parts[len(top.parts) :] for parent in parents}
-        depths = {
-            parent: next((depth for depth, name in enumerate(names) if self.label(name) is not None), None)
-            for parent, names in below.items()
-        }
+        depths = {parent: _first(names, self._is_word) for parent, names in below.items()}
+        if all(depth is None for depth in depths.values()):
+            # Folds and patients have numbers too, so 1 and 0 are classes only right below the splits, and alone there.
+            under = {parent: _first(names, _is_no_split) for parent, names in below.items()}
+            level = {below[parent][depth] for parent, depth in under.items() if depth is not None}
+            numbered = any(cells.number(name) is not None and self.label(name) is None for name in level)
+            if not (numbered and self._is_word(top.name)):
+                depths = under
         found = Counter(depth for depth in depths.values() if depth is not None)
-        if not found and (len(parents) == 1 or self.label(top.name) is not None):
+        classed = any(
+            self.label(below[parent][depth]) is not None for parent, depth in depths.items() if depth is not None
+        )
+        if not classed and (len(parents) == 1 or self.label(top.name) is not None):
             return [top.name] * len(files)
         usual = found.most_common(1)[0][0] if found else 0
         names = {
@@ -90,3 +101,16 @@ class Classes:
             for parent, depth in depths.items()
         }
         return [names[file.parent] for file in files]
+
+    def _is_word(self, name: str) -> bool:
+        """Whether it is a class, and not only by being a number."""
+        given = spelling(name) in map(spelling, [*self.positive, *self.negative])
+        return given or (self.label(name) is not None and cells.number(name) is None)
+
+
+def _is_no_split(name: str) -> bool:
+    return not _SPLIT.fullmatch(spelling(name))
+
+
+def _first(names: Sequence[str], wanted: Callable[[str], bool]) -> int | None:
+    return next((depth for depth, name in enumerate(names) if wanted(name)), None)

@@ -42,6 +42,9 @@ def ingest(draft: Draft, entries: Sequence[Entry], test: Sequence[Entry], settin
     scans = pd.DataFrame(rows)
     scans["picture"] = copies.find(context, index, scans["id"].to_numpy(), settings.likeness)
     links = [splits.sharing(scans[key].tolist()) for key in ("picture", "patient")]
+    # A table's patients stand in for DICOM's, except where some scan is known only by its DICOM id.
+    relied_on = set(scans["patient"])
+    links.append(splits.sharing([each if each in relied_on else None for each in scans["dicom_patient"]]))
     scans["group"] = splits.connected(len(scans), np.vstack(links))
     _describe(draft, scans)
     _split(draft, scans, settings)

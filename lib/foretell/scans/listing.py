@@ -26,8 +26,8 @@ EXCUSED = _UNLABELLED, _UNLISTED, _REPEATED, _TESTED = (
 _NAMES = {
     "path": "path filepath imagepath imgpath file filename imagefile imagename image img scan slice imageid name id",
     "label": "label class diagnosis target tumor tumour hastumor hastumour category y",
-    "patient": "patient patientid patientno patientnumber patientname patientcode subject subjectid participant "
-    "participantid person personid case caseid pid mrn group",
+    "patient": "patient patientid patientno patientnumber patientname patientcode patientuid patientnum patid "
+    "subject subjectid participant participantid person personid case caseid pid mrn group",
 }
 _TABLE = re.compile(r".*\.(csv|tsv|txt)(\.gz)?", re.IGNORECASE | re.DOTALL)
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "dicomdir"}  # hidden by Windows, or an index
@@ -71,7 +71,8 @@ def for_training(files: Sequence[Path], test: Sequence[Path], classes: Classes) 
     """The labelled entries of --input and of --test."""
     entries = _entries(files, classes, need_labels=True)
     settled = classes.settled(entry.name for entry in entries if entry.name)
-    held = _entries(test, settled, need_labels=True)
+    patients = {entry.path: entry.patient for entry in entries if entry.patient}
+    held = [replace(each, patient=each.patient or patients.get(each.path)) for each in _entries(test, settled, True)]
     tested = {entry.path for entry in held if not entry.fault}
 
     def labelled(entry: Entry, fault: str | None = None) -> Entry:
@@ -184,6 +185,8 @@ def _columns(file: Path, rows: Sequence[list[str]], finder: _Finder, need_labels
     for index, row in enumerate(rows):
         if needed <= (places := fields.find_columns(row, _NAMES)).keys():
             return places, index + 1
+    if any({"path", "patient"} <= fields.find_columns(row, _NAMES).keys() for row in rows):
+        raise InputError(f"{file} names patients, but has no column of labels. Add one, so that the patients count.")
     fits = rows and len(needed) <= len(fields.without_padding(rows[0])) <= len(_NAMES)
     if fits and _exists(finder.find(rows[0][0], file.parent)):
         return {role: place for place, role in enumerate(_NAMES)}, 0

@@ -41,6 +41,7 @@ class Reader:
             height, width = decoded.grey.shape
             self.accepted.append(
                 {"path": str(entry.path), "label": entry.label, "patient": entry.patient or decoded.patient}
+                | {"dicom_patient": decoded.patient}
                 | {"width": width, "height": height, "bytes": entry.path.stat().st_size}
                 | {"format": decoded.format, "mode": decoded.mode}
             )

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 
 from foretell import console, tables, tasks
 from foretell.errors import ModelError
@@ -25,8 +26,9 @@ def train(draft: Draft, data: Publication, settings: ScansSettings, backbone: li
     context, pixels, kind = draft.spark.sparkContext, Stack(data.folder / "pixels"), settings.model
     everything = tables.read(data["scans"]).to_pandas().set_index("id", drop=False)
     scans = _roster(everything[everything["split"] == "train"], data.manifest.settings["split"] == "groups")
-    sample = scans.sample(settings.copies, settings.seed)
-    sample = sample[splits.sample(sample.folds, sample.labels, MOST_IN_MEMORY // (2 * splits.FOLDS), settings.seed)]
+    whole = scans.sample(settings.copies, settings.seed)
+    sample = whole[splits.sample(whole.folds, whole.labels, MOST_IN_MEMORY // (2 * splits.FOLDS), settings.seed)]
+    rarer = float(logit(whole.labels.mean()) - logit(sample.labels.mean()))  # the cap falls on the larger class
     console.say(f"  {kind}, from {len(scans):,} scans; {len(sample):,} once surplus copies are left out")
     (folder := draft.folder / "model").mkdir()
 
@@ -42,7 +44,7 @@ def train(draft: Draft, data: Publication, settings: ScansSettings, backbone: li
     _gate(draft, validation[kind], validation["perceptron"], validated)
 
     calibrations = {
-        name: calibration.fit(fit.scores, sample.labels[fit.validated], settings.threshold, settings.sensitivity)
+        name: calibration.fit(fit.scores, sample.labels[fit.validated], settings.threshold, settings.sensitivity, rarer)
         for name, fit in fits.items()
     }
     Terms(kind=kind, calibration=calibrations[kind], **data.manifest.details["classes"]).save(folder)
