@@ -60,8 +60,7 @@ class Choices:
         )
         np.matmul(turned, axes.T, out=own)
         if self.graded:  # exactly, which marks someone who liked nothing as a stranger
-            liked = np.r_[0, np.cumsum(preference > 0)]
-            own[liked[rows.ends] == liked[rows.starts]] = 0
+            own[rows.tally(preference > 0) == 0] = 0
         paid = float((self.base + self.each * rows.counts) @ np.einsum("ij,ij->i", own, own))
         return Loss(sum(loss) - paid - float((target * preference).sum(dtype=np.float64)), paid)
 

@@ -23,13 +23,13 @@ class Pairs:
 
     @classmethod
     def of(cls, user: NDArray[np.int32], item: NDArray[np.int32]) -> "Pairs":
-        codes = _code(user, item)
+        codes = code(user, item)
         starts = np.flatnonzero(np.diff(codes, prepend=-1))
         return cls(codes[starts], starts, np.diff(starts, append=len(codes)))
 
     def find(self, user: NDArray[np.int32], item: NDArray[np.int32]) -> NDArray[np.int64]:
         """The place of each given pair among these, or -1."""
-        wanted = _code(user, item)
+        wanted = code(user, item)
         place = np.searchsorted(self.codes, wanted)
         return np.where(np.append(self.codes, -1)[place] == wanted, place, -1)
 
@@ -41,7 +41,8 @@ class Pairs:
         return np.repeat(folds, self.sizes)
 
 
-def _code(user: NDArray[np.int32], item: NDArray[np.int32]) -> NDArray[np.int64]:
+def code(user: NDArray[np.integer], item: NDArray[np.integer]) -> NDArray[np.int64]:
+    """One number for each pair, with the user in its top half."""
     return user.astype(np.int64) << 32 | item
 
 

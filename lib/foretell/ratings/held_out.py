@@ -78,11 +78,12 @@ def _columns(fitted: Fitted, items: terms.Factors, block: int, pairs: _Pairs) ->
 
 def _predict(fitted: Fitted, baseline: Fitted | None, table: Table, hand: list[int]) -> int:
     items, rows = fitted.factors(Side.ITEM), 0
+    baseline_items = baseline.factors(Side.ITEM) if baseline else None
     for block in hand:
         pairs = _pairs(fitted, block)
         columns = _columns(fitted, items, block, pairs) | {"baseline": pa.nulls(len(pairs["user"]))}
-        if baseline:
-            columns["baseline"] = _columns(baseline, baseline.factors(Side.ITEM), block, pairs)["prediction"]
+        if baseline and baseline_items:
+            columns["baseline"] = _columns(baseline, baseline_items, block, pairs)["prediction"]
         rows += table.write(f"{block:05}", columns | {"rating": pa.array(pairs["rating"], from_pandas=True)})
     return rows
 
@@ -101,8 +102,7 @@ def _count_likes(fitted: Fitted, hand: list[int]) -> NDArray[np.int64]:
     likes = np.zeros(fitted.blocks.edges[Side.ITEM][-1], np.int64)
     for block in hand:
         rows = fitted.rows(Side.ITEM, block)
-        before = np.r_[0, np.cumsum(rows.rating >= fitted.terms.liked)]
-        likes[fitted.blocks.span(Side.ITEM, block)] = before[rows.ends] - before[rows.starts]
+        likes[fitted.blocks.span(Side.ITEM, block)] = rows.tally(rows.rating >= fitted.terms.liked)
     return likes
 
 

@@ -22,7 +22,7 @@ _COLUMNS = ("count", "bias", "vector", "choice", "noise", "minutes", "drift")
 
 def to_columns(own: Factors, terms: Terms, rows: int) -> dict[str, Any]:
     """The first `rows`, but for their ids."""
-    vectors, choice = factors.vectors(own.matrix[:rows], terms.rank), own.choice[:rows, : _choice_rank(terms)]
+    vectors, choice = factors.vectors(own.matrix[:rows], terms.rank), own.choice[:rows, : terms.choice_rank]
     bounds, components = own.paths.bounds(rows), own.paths.levels.shape[1]
     return {
         "count": own.counts[:rows],
@@ -38,18 +38,14 @@ def to_columns(own: Factors, terms: Terms, rows: int) -> dict[str, Any]:
 
 def from_columns(side: Side, columns: Mapping[str, pa.Array], terms: Terms) -> Factors:
     found = columns[side.column]
-    matrix, choice = factors.blank(side, len(found), terms.rank), aligned_zeros(len(found), _choice_rank(terms))
+    matrix, choice = factors.blank(side, len(found), terms.rank), aligned_zeros(len(found), terms.choice_rank)
     matrix[:, side] = np.asarray(columns["bias"])
-    for name, target in (("vector", factors.vectors(matrix, terms.rank)), ("choice", choice[:, : _choice_rank(terms)])):
+    for name, target in (("vector", factors.vectors(matrix, terms.rank)), ("choice", choice[:, : terms.choice_rank])):
         target[:] = np.asarray(columns[name].flatten()).reshape(target.shape)
     row = np.repeat(np.arange(len(found)), columns["minutes"].value_lengths())
     levels = np.asarray(columns["drift"].flatten()).reshape(-1, len(drift.MEMORIES[side]))
     paths = Paths(drift.codes(side, row, np.asarray(columns["minutes"].flatten())), levels)
     return Factors(side, found, np.asarray(columns["count"]), matrix, choice, np.array(columns["noise"]), paths)
-
-
-def _choice_rank(terms: Terms) -> int:
-    return terms.choices.rank if terms.choices else 0
 
 
 def _as_lists(matrix: NDArray[np.float32]) -> pa.Array:

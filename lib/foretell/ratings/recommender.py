@@ -111,8 +111,7 @@ class Recommender:
             if fit.choices:
                 replace(fit.choices, graded=False).against(Side.USER, items.choice)(rows, choice, None)
             if fit.posterior:
-                rank = fit.choices.rank if fit.choices else 0
-                fit.posterior.fold_in(rows, matrix, choice[:, :rank], items.matrix, items.noise, fit.mean)
+                fit.posterior.fold_in(rows, matrix, choice[:, : fit.choice_rank], items.matrix, items.noise, fit.mean)
             if fit.penalty:
                 Biased(fit.mean, fit.spread, fit.rank, fit.penalty).against(Side.USER, items.matrix)(rows, matrix, None)
             if fit.choices and fit.choices.graded:

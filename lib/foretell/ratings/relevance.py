@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from foretell.ratings import folds
 from foretell.ratings.ranking import Lists
 
 LENGTH = 10  # of the lists that are judged
@@ -26,9 +27,9 @@ class Relevance:
     @classmethod
     def of(cls, lists: Lists, person: NDArray[np.integer], item: NDArray[np.integer]) -> "Relevance":
         """(person[i], item[i]) are the liked pairs, and every person from 0 to the last has one."""
-        liked = np.unique(person.astype(np.int64) << 32 | item)
+        liked = np.unique(folds.code(person, item))
         counts, gains = np.bincount(liked >> 32), 1 / np.log2(np.arange(LENGTH) + 2)
-        hit = np.isin(lists.query << 32 | lists.item, liked)
+        hit = np.isin(folds.code(lists.query, lists.item), liked)
         available = counts[lists.query[hit]]
         ndcg = (gains[lists.rank[hit] - 1] / gains.cumsum()[available.clip(max=LENGTH) - 1]).sum()
         return cls(len(counts), float(ndcg), float((1 / available).sum()), frozenset(np.unique(lists.item).tolist()))

@@ -32,6 +32,11 @@ class Rows(NamedTuple):
     def counts(self) -> NDArray[np.int64]:
         return self.ends - self.starts
 
+    def tally(self, marked: NDArray[np.bool_]) -> NDArray[np.int64]:
+        """How many of each row's ratings are marked."""
+        before: NDArray[np.int64] = np.r_[0, np.cumsum(marked)]
+        return before[self.ends] - before[self.starts]
+
     def of(self, rows: NDArray[np.integer]) -> "Rows":
         return self._replace(starts=self.starts[rows], ends=self.ends[rows])
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from foretell.ratings import factors
 from foretell.ratings.biased import Penalty
 from foretell.ratings.choices import Choices
-from foretell.ratings.drift import NO_TIME, Paths
+from foretell.ratings.drift import Paths
 from foretell.ratings.factors import Side
 from foretell.ratings.half_step import Values
 from foretell.ratings.posterior import HALF_WIDTH, Posterior
@@ -36,6 +36,10 @@ class Terms(BaseModel, frozen=True):
     def rates(self) -> bool:
         """Whether it predicts ratings, and not only choices."""
         return self.model != "implicit"
+
+    @property
+    def choice_rank(self) -> int:
+        return self.choices.rank if self.choices else 0
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -80,9 +84,9 @@ def predict(
     user: NDArray[np.integer],
     items: Factors,
     item: NDArray[np.integer],
-    minute: NDArray[np.int32] | None = None,
+    minute: NDArray[np.int32],
 ) -> dict[str, Any]:
-    """Columns of `predictions` for the pairs of rows (user[i], item[i]), at those minutes or now."""
+    """Columns of `predictions` for the pairs of rows (user[i], item[i]), at those minutes. NO_TIME is now."""
     columns: dict[str, Any] = dict.fromkeys(("deviation", "q10", "q90"), pa.nulls(len(user)))
     columns["known"] = (users.counts[user] > 0) & (items.counts[item] > 0)
     if not terms.rates:
@@ -93,8 +97,7 @@ def predict(
 
     variance = terms.posterior.noise * users.noise[user].astype(np.float64) * items.noise[item]
     for own, row in ((users, user), (items, item)):
-        when = np.full(len(row), NO_TIME, np.int32) if minute is None else minute
-        shift, unknown = own.paths.at(own.side, len(own.counts), row, when)
+        shift, unknown = own.paths.at(own.side, len(own.counts), row, minute)
         expected += shift
         variance += terms.posterior.doubt(own.side, own.counts[row], own.noise[row], unknown)
     expected, deviation = terms.clip(expected), terms.posterior.stretch * np.sqrt(variance)
