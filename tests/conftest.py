@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
+import servers
 from foretell import launcher, session
 from foretell.run import Run
 from foretell.settings import load
@@ -19,6 +20,20 @@ def spark():
     del os.environ["PYSPARK_SUBMIT_ARGS"]
     yield started
     started.stop()
+
+
+@pytest.fixture(scope="session")
+def s3():
+    """The settings of an S3 server on loopback, which `bucket` makes this process use."""
+    with servers.s3() as variables:
+        yield variables
+
+
+@pytest.fixture
+def bucket(s3, monkeypatch):
+    for name, value in s3.items():
+        monkeypatch.setenv(name, value)
+    return servers.new_bucket(s3)
 
 
 @pytest.fixture

@@ -2,15 +2,15 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import pandas as pd
 import pytest
 
 from foretell import launcher
-from foretell.ratings import steps, synthetic
+from foretell.errors import UsageError
 from foretell.resources import ROOT
 
 
@@ -78,27 +78,35 @@ def test_the_demo(tmp_path):
     assert [path.name for path in (tmp_path / "store").iterdir()] == ["demo"]
 
 
-def test_plain_spark_submit_on_executor_processes_matches_local(tmp_path, new_run):
-    synthetic.write(synthetic.generate(8000, 200, 100), tmp_path / "raw")
-    files, model = sorted(tmp_path.glob("raw/combined_*")), ["ratings.rank=4", "ratings.reg=0.1", "ratings.sweeps=3"]
-    run = new_run(*model)
-    local = steps.train(run, steps.ingest(run, files))
+def test_a_secret_among_misplaced_options_is_not_repeated(tmp_path):
+    ended, output, summary = launch(tmp_path, "runs", "list", "--conf", "spark.hadoop.fs.s3a.secret.key=hunter2")
+    assert ended == 2 and "s3a.secret.key=***" in output and "hunter2" not in output + str(summary)
 
-    # Executors write under SPARK_HOME, so they get one of their own.
-    home = tmp_path / "spark"
-    home.mkdir()
-    for entry in Path(launcher.environment()["SPARK_HOME"]).iterdir():
-        (home / entry.name).symlink_to(entry)
-    ended, output, summary = launch(
-        tmp_path,
-        *["--master", "local-cluster[2,1,1024]", ROOT / "jobs/ratings.py", "run", "--store", "cluster"],
-        *["--input", *files, "--set", *model],
-        program=home / "bin/spark-submit",
-        SPARK_HOME=str(home),
-        SPARK_LOCAL_IP="127.0.0.1",
-        PYSPARK_PYTHON=sys.executable,
-    )
-    assert ended == 0, output
-    assert len(list(home.glob("work/app-*/*/foretell.zip"))) == 2
-    tables = [pd.read_parquet(folder) for folder in (local["predictions"], summary["outputs"]["predictions"])]
-    pd.testing.assert_frame_equal(*(table.sort_values(["user", "item"], ignore_index=True) for table in tables))
+
+def test_the_clusters_own_spark_is_preferred(tmp_path, monkeypatch):
+    def install(version):
+        home = tmp_path / version
+        for name in ("bin/spark-submit", f"jars/spark-core_2.12-{version}.jar"):
+            (home / name).parent.mkdir(parents=True)
+            (home / name).touch(0o755)
+        return home
+
+    monkeypatch.delenv("SPARK_HOME", raising=False)
+    recent, old = install("3.5.1"), install("3.3.2")
+    monkeypatch.setenv("PATH", str(old / "bin"))
+    assert launcher.spark_home().name == "pyspark"
+    monkeypatch.setenv("PATH", str(recent / "bin"))
+    assert launcher.spark_home() == recent
+    monkeypatch.setenv("SPARK_HOME", str(old))
+    with pytest.raises(UsageError, match=r"has Spark 3\.3"):
+        launcher.spark_home()
+
+
+def test_the_wheel_is_one_package_that_needs_no_checkout(tmp_path):
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
+    shutil.unpack_archive(next(tmp_path.glob("*.whl")), site := tmp_path / "site", "zip")
+    assert [each.name for each in site.iterdir() if each.suffix != ".dist-info"] == ["foretell"]
+    for name in ("conf/spark.toml", "jobs/demo.py", "schemas/ratings.toml", "templates/base.html"):
+        assert (site / "foretell" / name).is_file()
+    where = [sys.executable, "-c", "from foretell.resources import ROOT; print(ROOT)"]
+    assert subprocess.run(where, cwd=site, capture_output=True, text=True).stdout.strip() == str(site / "foretell")

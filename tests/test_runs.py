@@ -151,7 +151,30 @@ def test_pruning_spares_what_a_running_job_may_be_using(night, runs, new_run):
     night(2)
     running, killed = (new_run().store.new_folder(TRAIN, datetime.date(2020, 1, 3)) for _ in range(2))
     (running / "part").touch()
-    for folder in (running, killed):
-        os.utime(folder, (0, 0))
+    for path in (running, killed, *killed.iterdir()):
+        os.utime(path, (0, 0))
     assert runs("prune", "--keep", "1")["counts"]["pruned"] == 1
     assert running.exists() and not killed.exists()
+
+
+def test_a_rollback_reaches_what_was_added_to_it_and_pruning_keeps_no_long_chain(night, runs, label, all_is_old):
+    chain = night(1, [INGEST])
+    for day in range(2, 6):
+        chain += night(day, [INGEST], also=chain[-1:])
+    night(5, [TRAIN], chain[-1])
+    runs("rollback", chain[3].folder.name)
+    assert label(INGEST) == f"{INGEST} 3"
+    with pytest.raises(InputError):
+        label(TRAIN)
+    runs("prune", "--keep", "1")
+    assert [each.folder.exists() for each in chain] == [False, True, True, False, False]
+
+
+def test_pruning_takes_checkpoints_that_nothing_has_resumed_for_a_week(night, runs, tmp_path):
+    night(1)
+    old, recent = (tmp_path / "store/ratings/checkpoints" / name for name in ("old", "recent"))
+    for folder, days in ((old, 8), (recent, 6)):
+        folder.mkdir(parents=True)
+        os.utime(folder, ((datetime.datetime.now() - datetime.timedelta(days)).timestamp(),) * 2)
+    runs("prune")
+    assert (old.exists(), recent.exists()) == (False, True)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from foretell import console, settings
+from foretell import console, credentials, mishaps, settings
 from foretell.errors import Failure, UsageError
 from foretell.job import Job
 from foretell.ratings.job import RATINGS
@@ -41,7 +41,8 @@ def parse(argv: Sequence[str]) -> tuple[argparse.Namespace, settings.Settings]:
     )
     jobs = parser.add_subparsers(dest="job", required=True, metavar="JOB", prog=parser.prog)
     for name, job in JOBS.items():
-        keys = [f"  {key:26}{about}" for key, about in settings.describe().items() if key.startswith(f"{name}.")]
+        sections = (f"{name}.", *["checks."] * ("ingest" in job.steps))
+        keys = [f"  {key:26}{about}" for key, about in settings.describe().items() if key.startswith(sections)]
         epilog = "\n".join(["settings:", *keys]) if keys else None
         layout = argparse.RawDescriptionHelpFormatter
         job_parser = jobs.add_parser(name, help=job.about, epilog=epilog, formatter_class=layout, allow_abbrev=False)
@@ -77,12 +78,14 @@ def conclude(argv: Sequence[str], work: Callable[[Summary], None]) -> int:
     summary, code = Summary(), 0
     try:
         work(summary)
-    except Failure as failure:
-        console.say(f"\nError: {failure}")
-        summary.status, summary.error, code = "failed", str(failure), failure.exit_code
     except (Exception, KeyboardInterrupt) as error:
-        traceback.print_exc()
-        summary.status, summary.error, code = "failed", f"{type(error).__name__}: {error}", 1
+        if failure := error if isinstance(error, Failure) else mishaps.explain(error):
+            words, code = credentials.hidden(str(failure)), failure.exit_code
+            console.say(f"\nError: {words}")
+        else:
+            words, code = credentials.hidden("".join(traceback.format_exception_only(error)).strip()), 1
+            console.say(credentials.hidden(traceback.format_exc()))
+        summary.status, summary.error = "failed", words
 
     # Read apart from the other options, so that a mistake in them is reported in the summary too.
     finder = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
@@ -98,7 +101,16 @@ def conclude(argv: Sequence[str], work: Callable[[Summary], None]) -> int:
 
 def main(argv: Sequence[str]) -> int:
     """Run a job inside spark-submit."""
-    return conclude(argv, lambda summary: execute(*parse(argv), summary))
+
+    def work(summary: Summary) -> None:
+        from foretell import session
+
+        arguments, resolved = parse(argv)
+        if JOBS[arguments.job].needs_spark:
+            credentials.adopt(dict(session.submitted().getAll()))
+        execute(arguments, resolved, summary)
+
+    return conclude(argv, work)
 
 
 def execute(arguments: argparse.Namespace, resolved: settings.Settings, summary: Summary) -> None:

@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from foretell import console
+from foretell import console, inputs, storage
 from foretell.ratings import steps, synthetic
 from foretell.run import Run
 from foretell.scans import listing
@@ -23,16 +23,19 @@ def execute(run: Run, _arguments: Namespace) -> None:
     run.store = Store(run.store.root / "demo")  # made-up results must never become a real store's latest
     folder = run.store.root / "input"
     console.say(f"Generating files in Netflix's formats in {folder}")
-    synthetic.write(synthetic.generate(size=100_000, users=1_500, items=600), folder)
-    steps.run_all(run, sorted(folder.glob("combined_data_*.txt")), [folder / "movie_titles.csv"], [])
+    with storage.filling(folder) as local:
+        synthetic.write(synthetic.generate(size=100_000, users=1_500, items=600), local)
+    steps.run_all(run, inputs.list_files([str(folder / "combined_data_*.txt")]), [folder / "movie_titles.csv"], [])
 
     console.say(f"\nGenerating three stations' files in NCEI's formats in {folder}")
-    files = weather_synthetic.write(weather_synthetic.generate(3, "2020-02-11", "2024-02-10"), folder)
+    with storage.filling(folder) as local:
+        files = weather_synthetic.write(weather_synthetic.generate(3, "2020-02-11", "2024-02-10"), local)
     with _beside(run, "weather"):
-        weather_steps.run_all(run, files)
+        weather_steps.run_all(run, [folder / file.name for file in files])
 
     console.say(f"\nGenerating brain slices as JPEG, PNG, TIFF and DICOM in {folder / 'scans'}")
-    scans_synthetic.write(folder / "scans", pictures=90)
+    with storage.filling(folder / "scans") as local:
+        scans_synthetic.write(local, pictures=90)
     scans = ScansSettings.model_validate(_SCANS | run.settings.scans.model_dump(exclude_unset=True))
     run.settings = run.settings.model_copy(update={"scans": scans})
     with _beside(run, "scans"):

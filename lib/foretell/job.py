@@ -4,6 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+NIGHTLY = {
+    "--append": {"action": "store_true", "help": "add the new or changed files to the latest ingest"},
+    "--warm": {"action": "store_true", "help": "start from the latest model"},
+}
+
 
 @dataclass(frozen=True)
 class Step:

@@ -2,11 +2,9 @@
 
 import gzip
 import io
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import BinaryIO, cast
 
 import charset_normalizer
@@ -14,6 +12,7 @@ import pyarrow as pa
 
 from foretell import strings
 from foretell.errors import InputError
+from foretell.storage import Location, reading
 
 TASK_BYTES = 32 << 20
 _SMALLEST_TASK = 1 << 20
@@ -27,7 +26,7 @@ _GZIP, _PARQUET = b"\x1f\x8b", b"PAR1"
 class Split:
     """The lines of a file that start at a byte in [start, end). With no end, the whole file."""
 
-    path: Path
+    path: Location
     start: int = 0
     end: int | None = None
 
@@ -38,31 +37,26 @@ class Head:
     lines: list[str]
 
 
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Turn a failure to read the file into an error that names it."""
-    try:
-        yield
-    except (OSError, EOFError, zlib.error, pa.ArrowInvalid) as error:
-        raise InputError(f"Cannot read {path}: {error}\nCheck that the file is whole and readable.") from None
-
-
-def is_parquet(path: Path) -> bool:
+def is_parquet(path: Location) -> bool:
     return _magic(path) == _PARQUET
 
 
-def _magic(path: Path) -> bytes:
+def _magic(path: Location) -> bytes:
     with reading(path), path.open("rb") as file:
         return file.read(4)
 
 
-def _open(path: Path) -> BinaryIO:
-    return cast(BinaryIO, gzip.open(path) if _magic(path).startswith(_GZIP) else path.open("rb"))
+@contextmanager
+def _open(path: Location) -> Iterator[BinaryIO]:
+    with reading(path), path.open("rb") as file:
+        packed = file.read(len(_GZIP)) == _GZIP
+        file.seek(0)
+        yield cast(BinaryIO, gzip.GzipFile(fileobj=file)) if packed else file
 
 
-def head(path: Path) -> Head:
+def head(path: Location) -> Head:
     """The first lines of a file, and the encoding that they show."""
-    with reading(path), _open(path) as file:
+    with _open(path) as file:
         data = file.read(_HEAD_BYTES)
     if len(data) == _HEAD_BYTES:
         data = data[: max(data.rfind(b"\n"), data.rfind(b"\r"))]
@@ -75,7 +69,7 @@ def head(path: Path) -> Head:
     return Head(match.encoding, text.split("\n", 2000)[:2000])
 
 
-def plan(files: Sequence[Path], cores: int) -> list[list[Split]]:
+def plan(files: Sequence[Location], cores: int) -> list[list[Split]]:
     """The work of each task: part of a large file, or several small ones."""
     sizes = [file.stat().st_size for file in files]
     target = min(TASK_BYTES, max(_SMALLEST_TASK, -(-sum(sizes) // cores)))
@@ -95,13 +89,13 @@ def plan(files: Sequence[Path], cores: int) -> list[list[Split]]:
     return tasks
 
 
-def _can_split(path: Path) -> bool:
+def _can_split(path: Location) -> bool:
     return is_parquet(path) or (not _magic(path).startswith(_GZIP) and head(path).encoding != "utf_16")
 
 
 def read(split: Split, encoding: str) -> Iterator[pa.Array]:
     """The split's lines, blank ones too, in chunks of bounded size. An undecodable byte becomes U+FFFD."""
-    with reading(split.path), _open(split.path) as file:
+    with _open(split.path) as file:
         source = file if split.end is None else io.BytesIO(_whole_lines(file, split.start, split.end))
         text = io.TextIOWrapper(source, encoding, errors="replace")
         while chunk := text.read(TASK_BYTES) + text.readline():

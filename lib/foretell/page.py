@@ -13,6 +13,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from foretell import storage
 from foretell.run import Draft
 from foretell.store import Publication
 
@@ -49,12 +50,12 @@ def write(draft: Draft, template: str, history: Sequence[Publication], **values:
         {
             "table": table,
             "checks": list(checks),
-            "docs": os.path.relpath(publication["data_docs"], draft.folder),
+            "docs": os.path.relpath(f"/{publication['data_docs']}", f"/{draft.folder}"),
         }
         for publication in history
         for table, checks in groupby(publication.manifest.validation, key=lambda check: check.table)
     ]
     rejects = [cause for publication in history for cause in publication.manifest.details.get("rejects", [])]
     html = environment.get_template(template).render(history=history, validated=validated, rejects=rejects, **values)
-    (draft.folder / _FILE).write_text(html, encoding="utf-8")
+    storage.write(draft.folder / _FILE, html)
     draft.outputs["report"] = _FILE

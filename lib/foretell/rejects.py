@@ -89,7 +89,6 @@ class Gate:
 
     def close(self) -> None:
         if "rejects" not in self._draft.details:  # the step read no file
-            self.table.folder.rmdir()
             return
         if not self._rows:
             self.table.write("00000", {column: [] for column in self.table.types})

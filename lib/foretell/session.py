@@ -6,11 +6,15 @@ import shutil
 import sys
 import tempfile
 import tomllib
+from functools import cache
 
 from pyspark import SparkConf, SparkContext
 from pyspark.sql import SparkSession
 
+from foretell import credentials
 from foretell.resources import PACKAGE, ROOT
+
+_UNPACKED = "foretell-code"
 
 
 def in_process(master: object) -> bool:
@@ -18,24 +22,44 @@ def in_process(master: object) -> bool:
     return str(master).partition("[")[0] == "local"
 
 
+def submitted() -> SparkConf:
+    """spark-submit's options, which a SparkConf sees only once the JVM is attached."""
+    SparkContext._ensure_initialized()
+    return SparkConf()
+
+
 def start() -> SparkSession:
-    if active := SparkSession.getActiveSession():
-        return active
+    spark = SparkSession.getActiveSession() or _new()
+    # These travel with each task. As spark.executorEnv they would show in Spark's UI and in a pod's description.
+    spark.sparkContext.environment.update(credentials.for_tasks())
+    _ship(spark.sparkContext)
+    return spark
+
+
+def _new() -> SparkSession:
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    SparkContext._ensure_initialized()  # a SparkConf sees spark-submit's options only once the JVM is attached
-    conf = SparkConf()
-    master = conf.get("spark.master", "local[*]")
+    conf = submitted()
+    master = str(conf.get("spark.master", "local[*]"))
     defaults = tomllib.loads((ROOT / "conf/spark.toml").read_text(encoding="utf-8"))
     for key, value in (defaults["always"] | (defaults["local"] if master.startswith("local") else {})).items():
         conf.setIfMissing(key, value)
     if "log4j2.configurationFile" not in os.environ.get("SPARK_SUBMIT_OPTS", ""):
         conf.setIfMissing("spark.log.level", "FATAL")  # started without the launcher
-    if in_process(master):
-        # Workers that import from the folder, not from a zip, reuse the compiled kernels of earlier runs.
-        conf.setIfMissing("spark.executorEnv.PYTHONPATH", str(PACKAGE.parent))
-    spark = SparkSession.builder.config(conf=conf).getOrCreate()
-    if not in_process(master):
-        folder = tempfile.mkdtemp(prefix="foretell-")
-        atexit.register(shutil.rmtree, folder, ignore_errors=True)
-        spark.sparkContext.addPyFile(shutil.make_archive(f"{folder}/foretell", "zip", PACKAGE.parent, PACKAGE.name))
-    return spark
+    return SparkSession.builder.config(conf=conf).getOrCreate()
+
+
+@cache
+def _ship(context: SparkContext) -> None:
+    """Workers import from a folder, where numba finds the kernels that the driver has and keeps those that it compiles.
+
+    From a zip, it would compile them all into the user's home, which may be read-only and which nothing tidies.
+    """
+    if in_process(context.master):
+        given = context.environment.get("PYTHONPATH")
+        context.environment["PYTHONPATH"] = os.pathsep.join(filter(None, [given, str(PACKAGE.parent)]))
+        return
+    folder = tempfile.mkdtemp(prefix="foretell-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    archive = shutil.make_archive(f"{folder}/foretell", "zip", PACKAGE.parent, PACKAGE.name)
+    context.addArchive(f"{archive}#{_UNPACKED}")
+    context._python_includes.append(_UNPACKED)  # type: ignore[union-attr]

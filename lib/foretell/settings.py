@@ -2,11 +2,11 @@
 
 import difflib
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from foretell.errors import UsageError
 from foretell.ratings.settings import RatingsSettings
@@ -14,9 +14,23 @@ from foretell.scans.settings import ScansSettings
 from foretell.weather.settings import WeatherSettings
 
 
-class Settings(BaseModel, frozen=True, extra="forbid"):
-    """One section for each pipeline."""
+class ChecksSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    """How an ingest is compared with the last good one."""
 
+    compare: Literal["auto", "always", "never"] = Field(
+        default="auto", description="always, never, or auto: with --date, with --append, or with a file in common"
+    )
+    volume: float = Field(default=0.5, ge=0, le=1, description="the least share of its rows (default: 0.5)")
+    shift: float = Field(
+        default=0.2, ge=0, le=1, description="the most that a cumulative distribution may move (default: 0.2)"
+    )
+    stale_days: int = Field(default=3, ge=0, description="how many days may pass with no newer data (default: 3)")
+
+
+class Settings(BaseModel, frozen=True, extra="forbid"):
+    """One section for each pipeline, and one that they share."""
+
+    checks: ChecksSettings = ChecksSettings()
     ratings: RatingsSettings = RatingsSettings()
     weather: WeatherSettings = WeatherSettings()
     scans: ScansSettings = ScansSettings()
@@ -38,7 +52,11 @@ def load(file: Path | None, assignments: Sequence[str]) -> Settings:
         if not equals:
             raise UsageError(f"--set takes KEY=VALUE, such as ratings.rank=20, but got {assignment!r}.")
         given[key.strip()] = value.strip()
+    return of(given)
 
+
+def of(given: Mapping[str, Any]) -> Settings:
+    """From values by dotted name."""
     known = describe()
     sections: dict[str, dict[str, Any]] = {}
     for key, value in given.items():

@@ -1,15 +1,19 @@
 """Run a table's Great Expectations suite on what was written, as a Spark DataFrame."""
 
 import os
+import shutil
 from collections.abc import Mapping
-from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from pyspark.sql import SparkSession
 
-from foretell.storage import spark_path
+from foretell import frames, storage
+from foretell.storage import Location
 from foretell.store import Check
 from foretell.tables import Table
+
+_UNUSED = shutil.ignore_patterns("*.gif")  # 3 MB of tutorials that no page of ours shows
 
 
 def load_library() -> Any:
@@ -23,13 +27,13 @@ def load_library() -> Any:
 class Validator:
     """Validates the tables of one step, and writes their Data Docs."""
 
-    def __init__(self, spark: SparkSession, docs: Path) -> None:
+    def __init__(self, spark: SparkSession, docs: Location) -> None:
         self._gx = load_library()
-        self._spark, self._docs = spark, docs
+        self._spark, self._docs, self._site = spark, docs, TemporaryDirectory(prefix="foretell-")
         self._context = self._gx.get_context(mode="ephemeral")
         self._context.variables.progress_bars = {"globally": False}
         site = self._context.list_data_docs_sites()["local_site"]
-        site["store_backend"]["base_directory"] = str(docs)
+        site["store_backend"]["base_directory"] = f"{self._site.name}/docs"
         self._context.update_data_docs_site("local_site", site | {"show_how_to_buttons": False})
         self._source = self._context.data_sources.add_spark("store", persist=False)
 
@@ -44,10 +48,11 @@ class Validator:
         )
         batch = self._source.add_dataframe_asset(table.name).add_batch_definition_whole_dataframe("whole")
         definition = self._gx.ValidationDefinition(name=table.name, data=batch, suite=self._context.suites.add(suite))
-        outcome = self._context.validation_definitions.add(definition).run(
-            batch_parameters={"dataframe": self._spark.read.parquet(spark_path(table.folder))},
-            result_format="BOOLEAN_ONLY",  # samples of bad values cost a pass over the table for each expectation
-        )
+        with frames.held(self._spark, table.folder) as frame:
+            outcome = self._context.validation_definitions.add(definition).run(
+                batch_parameters={"dataframe": frame},
+                result_format="BOOLEAN_ONLY",  # samples of bad values cost a pass over the table for each expectation
+            )
         checks = []
         for result in outcome.results:
             # An expectation that crashed looks like failed data, unless this is read.
@@ -60,8 +65,8 @@ class Validator:
 
     def write_docs(self) -> None:
         self._context.build_data_docs()
-        for tutorial in self._docs.glob("static/images/*.gif"):  # 3 MB that no page of ours shows
-            tutorial.unlink()
+        with self._site as site, storage.filling(self._docs) as folder:
+            shutil.copytree(f"{site}/docs", folder, ignore=_UNUSED, dirs_exist_ok=True)
 
     def _expectation(self, entry: Mapping[str, Any], parameters: Mapping[str, Any]) -> Any:
         arguments = {

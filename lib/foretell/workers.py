@@ -11,13 +11,15 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
+from py4j.protocol import Py4JJavaError
 from pyspark import BarrierTaskContext, SparkContext, TaskContext
 from torch import distributed
 
-from foretell import tasks
+from foretell import console, tasks
 from foretell.errors import UsageError
 
 Result = TypeVar("Result")
+_RESTARTS = 2
 _PATIENCE = datetime.timedelta(minutes=30)  # with a worker that neither answers nor dies
 
 
@@ -52,6 +54,11 @@ def together(context: SparkContext, function: Callable[[torch.device], Result], 
         with _process_group(where, one_machine):
             return function(where)
 
+    for _ in range(_RESTARTS):
+        try:
+            return tasks.each(context, task, range(size), barrier=True)
+        except Py4JJavaError:  # Spark itself never retries a barrier stage that returns results
+            console.say("  a worker failed, so all start again from the checkpoint")
     return tasks.each(context, task, range(size), barrier=True)
 
 

@@ -235,12 +235,12 @@ def test_100_sweeps_run_and_no_half_step_raises_the_objective(fitted, spark, tmp
     )
     objective, before = Biased(moments[0].mean, 1, 4, Penalty(2, 0.02, 2, 0.02)), set(tmp_path.iterdir())
     workers = crew.Crew.of(context, len(layout), moments[0].count)
-    fit = workers.finish(als.Fit(layout, Fold.FITTED, objective, 100), "fit")
+    fit = workers.finish(als.Fit(layout, Fold.FITTED, objective, 100), "fit", "long")
     assert len(fit.sweeps) == 100
     assert all(later.objective <= earlier.objective * (1 + 1e-6) for earlier, later in pairwise(fit.points[1:]))
     assert len(set(tmp_path.iterdir()) - before) == 2  # only the last factors of each side are kept
 
-    early = workers.finish(als.Fit(layout, Fold.FITTED, objective, None), "fit")
+    early = workers.finish(als.Fit(layout, Fold.FITTED, objective, None), "fit", "early")
     assert early.stop == "settled" and len(early.sweeps) < 30
     assert early.points[-1].objective == pytest.approx(fit.points[-1].objective, rel=0.01)
 

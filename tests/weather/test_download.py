@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
-from foretell import storage, tables
+from foretell import inputs, tables
 from foretell.errors import InputError, UsageError
 from foretell.weather import download, steps
 
@@ -64,7 +64,7 @@ def test_what_is_downloaded_can_be_ingested(server, run):
     assert (asked | {"includeAttributes": "true"}).items() <= server.queries[0].items()
     assert fetched.manifest.counts == {"stations": 1, "days": 2, "empty": 1}
 
-    data = steps.ingest(run, storage.list_files([str(fetched["files"])], without=[run.store.root]))
+    data = steps.ingest(run, inputs.list_files([str(fetched["files"])], without=[run.store.root]))
     assert tables.read(data["observations"])["tmax"].to_pylist() == [3.9]
     assert tables.read(data["stations"])["name"].to_pylist() == ["TOWN, OH US"]
 

@@ -4,9 +4,10 @@ A task reads the other side's factors from the scratch folder, solves the rows o
 them under a new name. It changes nothing that it read, so a retried task gives the same result.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, replace
 from functools import partial
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from foretell.ratings.crew import Crew
 from foretell.ratings.factors import Side
 from foretell.ratings.half_step import Solver
 from foretell.ratings.rows import Fold
-from foretell.ratings.saved import Needed, Saved
+from foretell.ratings.saved import Arrays, Needed, Saved
 from foretell.simd import Matrix
 
 QUICK_STEPS = 2
@@ -41,6 +42,7 @@ class Fit:
     wanted: int | None  # sweeps; None runs until the objective settles
     exact_end: bool = True  # it ends by solving the users exactly
     saved: tuple[Saved | None, ...] = (None, None)  # a side that has not been solved yet is at its start
+    fewest: int = _FEWEST_SWEEPS  # before it can have settled
     penalties: tuple[float, ...] = (0, 0)
     points: tuple[Point, ...] = ()
     stop: str | None = None
@@ -57,8 +59,17 @@ class Fit:
         return done, max(2 * (self.wanted or _USUAL_SWEEPS), done) + 1
 
     @property
-    def folders(self) -> set[Path]:
-        return {each.folder for each in self.saved if each}
+    def changing(self) -> list[Saved]:
+        return [each for each in self.saved if each]
+
+    @property
+    def numbers(self) -> dict[str, Any]:
+        return {"penalties": self.penalties, "points": [*map(astuple, self.points)], "stop": self.stop or ""}
+
+    def resumed(self, changing: Sequence[Saved], numbers: Arrays) -> "Fit":
+        points, penalties = tuple(Point(*each) for each in numbers["points"].tolist()), numbers["penalties"].tolist()
+        stop = str(numbers["stop"]) or None
+        return replace(self, saved=tuple(changing), penalties=tuple(penalties), points=points, stop=stop)
 
     def matrix(self, side: Side, block: int | None = None, rows: Needed = None) -> Matrix:
         """One block's factors, or the whole side's, or some `rows` of that."""
@@ -85,7 +96,7 @@ class Fit:
         sweeps = self.sweeps
         if self.wanted:
             return "ran the sweeps that were set" if len(sweeps) == self.wanted else None
-        if len(sweeps) >= _FEWEST_SWEEPS and sweeps[-1].objective >= (1 - _SETTLED) * sweeps[-2].objective:
+        if len(sweeps) >= self.fewest and sweeps[-1].objective >= (1 - _SETTLED) * sweeps[-2].objective:
             return "settled"
         return f"had not settled after {_MOST_SWEEPS} sweeps" if len(sweeps) == _MOST_SWEEPS else None
 

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +23,7 @@ from foretell.ratings.gibbs import Conditions, Draw, Fixed, Given
 from foretell.ratings.posterior import Posterior
 from foretell.ratings.priors import Array, Design, Prior
 from foretell.ratings.rows import Fold
-from foretell.ratings.saved import Saved
+from foretell.ratings.saved import Arrays, Saved
 from foretell.simd import Matrix
 
 _START_NOISE, _START_DRIFT = 0.7, 0.02  # shares of the ratings' variance
@@ -66,8 +65,28 @@ class Chain:
         return len(self.errors), 2 * self.sweeps
 
     @property
-    def folders(self) -> set[Path]:
-        return {half.drawn.folder for half in self.halves}
+    def changing(self) -> list[Saved]:
+        return [half.drawn for half in self.halves]
+
+    @property
+    def numbers(self) -> dict[str, Any]:
+        found = {"precision": self.precision, "rotation": self.rotation, "errors": self.errors}
+        for side, half in zip(Side, self.halves, strict=True):
+            own = [*half.sums, *half.prior, half.drift_variances, half.drift_stretch]
+            found |= {f"{side.column} {place}": value for place, value in enumerate(own)}
+        return found | {f"total {name}": value for name, value in self.totals.items()}
+
+    def resumed(self, changing: Sequence[Saved], numbers: Arrays) -> "Chain":
+        def under(word: str) -> Arrays:
+            return {name.removeprefix(f"{word} "): numbers[name] for name in numbers if name.startswith(f"{word} ")}
+
+        halves = []
+        for side, half, drawn in zip(Side, self.halves, changing, strict=True):
+            rows, *own, variances, stretch = under(side.column).values()
+            sums, prior = priors.Sums(int(rows), *own[:3]), Prior(*own[3:])
+            halves.append(Half(half.given, half.linked, drawn, half.design, sums, prior, variances, stretch))
+        found: dict[str, Any] = {"precision": float(numbers["precision"]), "errors": tuple(numbers["errors"].tolist())}
+        return replace(self, halves=tuple(halves), rotation=numbers["rotation"], totals=under("total"), **found)
 
     @property
     def keeping(self) -> bool:
@@ -134,15 +153,20 @@ def start(
     sweeps: int,
     choices: Fit | None,
     earlier: Chain | None,
+    rows: Sequence[Saved | None] = (None, None),
 ) -> Chain:
-    """A chain on the folds up to `last`. It goes on from where an `earlier` one, on fewer folds, stopped."""
+    """A chain on the folds up to `last`.
+
+    It goes on from where an `earlier` one, on fewer folds, stopped, or else from each side's `rows` in an older model.
+    """
     spread, halves = _spread(ratings), []
     for side in Side:
         given, drawn, before = blocks.new_saved(), blocks.new_saved(), earlier.halves[side] if earlier else None
-        work = partial(_prepare, blocks, last, side, priors.units(rank, spread), choices, before, given, drawn)
+        first = before.drawn if before else rows[side]
+        work = partial(_prepare, blocks, last, side, priors.units(rank, spread), choices, first, given, drawn)
         grams, sums = zip(*(each for hand in crew.each(work) for each in hand), strict=True)
-        if before:
-            before.drawn.delete()
+        if first:
+            first.delete()
         prior = before.prior if before else Prior.start(priors.units(rank, spread))
         variances = before.drift_variances if before else np.full(len(MEMORIES[side]), _START_DRIFT * spread**2)
         design = Design.of(*_add(grams))
@@ -160,7 +184,7 @@ def start(
         )
     crew.each(partial(_link_periods, blocks, last, halves))
     sweeps = max(sweeps, 2)
-    burn_in = max(1, sweeps // (8 if earlier else 2))
+    burn_in = max(1, sweeps // (8 if earlier else 4 if any(rows) else 2))
     precision = earlier.precision if earlier else 1 / (_START_NOISE * spread**2)
     return Chain(blocks, last, ratings, rank, seed, sweeps, burn_in, tuple(halves), precision, np.eye(rank))
 
@@ -195,7 +219,7 @@ def _prepare(
     side: Side,
     unit: Array,
     choices: Fit | None,
-    before: Half | None,
+    first: Saved | None,
     given: Saved,
     drawn: Saved,
     hand: list[int],
@@ -213,8 +237,8 @@ def _prepare(
         given.write(block, keys=keys, features=features, periods=periods, own_period=period)
 
         matrix, trust = factors.blank(side, len(keys), rank), np.ones(len(keys), np.float32)
-        if before:
-            matrix, trust = before.drawn.read("matrix", "trust", block=block)
+        if first:
+            matrix, trust = first.read("matrix", "trust", block=block)
         else:
             normal = hashing.normal_matrix(hashing.stream(keys, _START_STREAM + side), rank + 1)
             matrix[:, factors.free(side, rank)] = normal * np.sqrt(priors.START_VARIANCE * unit)

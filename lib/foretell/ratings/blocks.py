@@ -16,7 +16,6 @@ step's scratch folder, which tasks map into memory. Any task can run anywhere, a
 import secrets
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -24,10 +23,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import feather
 
+from foretell import storage
 from foretell.ratings import drift
 from foretell.ratings.factors import Side
 from foretell.ratings.rows import Fold, FoldedRows, Rows
 from foretell.ratings.saved import Arrays, Needed, Saved
+from foretell.storage import Location
 
 Fixed = TypeVar("Fixed")
 
@@ -61,7 +62,7 @@ class Moments:
 
 @dataclass(frozen=True)
 class Blocks:
-    folder: Path
+    folder: Location
     edges: tuple[tuple[int, ...], ...]  # for each side, where each block starts, and the end
     rated: tuple[int, ...]  # for each side, how many ids the ratings have; those of --test alone come after them
     id_types: tuple[pa.DataType, ...]  # the ratings' own, which --test can widen to text
@@ -77,7 +78,9 @@ class Blocks:
 
     def index(self, side: Side) -> pa.Table:
         """Each number's id and hashed key."""
-        return feather.read_table(self.folder / f"{side.column}s.arrow", memory_map=True).combine_chunks()
+        return feather.read_table(
+            storage.local(self.folder / f"{side.column}s.arrow"), memory_map=True
+        ).combine_chunks()
 
     def keys(self, side: Side, block: int | None) -> NDArray[np.uint64]:
         return np.array(self.index(side)["key"].to_numpy()[self.span(side, block)])

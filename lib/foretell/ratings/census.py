@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +12,7 @@ from pyspark import SparkContext
 from foretell import tables, tasks
 from foretell.ratings import ids
 from foretell.ratings.factors import Side
+from foretell.storage import Location
 
 _PARTS_AT_ONCE, _MERGED_AT_ONCE = 8, 16
 
@@ -25,7 +25,7 @@ class Census:
     counts: NDArray[np.int64]
 
 
-def take(context: SparkContext, folder: Path) -> list[Census]:
+def take(context: SparkContext, folder: Location) -> list[Census]:
     """One for each side."""
     hands = tasks.per_core(context, tables.parts(folder))
     counted = context.parallelize(hands, len(hands)).mapPartitions(_count)
@@ -38,7 +38,7 @@ def take(context: SparkContext, folder: Path) -> list[Census]:
     return [Census(table["id"].combine_chunks(), table["count"].to_numpy()) for table in merged]
 
 
-def _count(hands: Iterable[list[Path]]) -> Iterator[_Counts]:
+def _count(hands: Iterable[list[Location]]) -> Iterator[_Counts]:
     tasks.settle_worker()
     for hand in hands:
         total: _Counts = []

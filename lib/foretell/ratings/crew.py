@@ -3,28 +3,38 @@
 On large data each half-step is a Spark job, whose cost is slight beside the work. On small data it would be most of
 the time, so a few seconds' worth of sweeps run inside one task. Neither needs a barrier stage, which dynamic
 allocation refuses. A state is files that no later step changes, so any task can be retried from the last one.
+A copy of it is kept as a checkpoint once a minute, and at the end of a fit that was not quick.
 """
 
-import shutil
+import io
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
-from typing import Protocol, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
+import numpy as np
 from pyspark import SparkContext
 
-from foretell import console, session, tasks
+from foretell import console, session, storage, tasks
+from foretell.checkpoints import Checkpoints
+from foretell.ratings.blocks import Blocks
+from foretell.ratings.factors import Side
+from foretell.ratings.saved import Arrays, Saved
+from foretell.storage import Location
 
 SMALL = 3_000_000  # ratings
 _ROUND_SECONDS = 3
+_BETWEEN_CHECKPOINTS, _WORTH_KEEPING = 60, 15  # seconds
 
 Result = TypeVar("Result")
 
 
 class Progressing(Protocol):
+    @property
+    def blocks(self) -> Blocks: ...
+
     def advance(self, crew: "Crew") -> Self: ...
 
     @property
@@ -32,7 +42,14 @@ class Progressing(Protocol):
         """Steps done, and steps expected. They are equal once it is finished."""
 
     @property
-    def folders(self) -> set[Path]: ...
+    def changing(self) -> list[Saved]:
+        """The files that `advance` replaces."""
+
+    @property
+    def numbers(self) -> Mapping[str, Any]:
+        """All else that it changes, as numbers, text and arrays."""
+
+    def resumed(self, changing: Sequence[Saved], numbers: Arrays) -> Self: ...
 
 
 State = TypeVar("State", bound=Progressing)
@@ -50,11 +67,12 @@ class Crew:
     context: SparkContext | None  # None inside a task
     hands: list[list[int]]  # the blocks that each core takes
     small: bool
+    checkpoints: Checkpoints | None = None
 
     @classmethod
-    def of(cls, context: SparkContext, blocks: int, ratings: int) -> "Crew":
+    def of(cls, context: SparkContext, blocks: int, ratings: int, checkpoints: Checkpoints | None = None) -> "Crew":
         count = min(cores(context, ratings), blocks)
-        return cls(context, [list(range(hand, blocks, count)) for hand in range(count)], ratings <= SMALL)
+        return cls(context, [list(range(hand, blocks, count)) for hand in range(count)], ratings <= SMALL, checkpoints)
 
     def each(self, work: Callable[[list[int]], Result]) -> list[Result]:
         if self.context:
@@ -62,9 +80,10 @@ class Crew:
         with ThreadPoolExecutor(len(self.hands)) as threads:
             return list(threads.map(work, self.hands))
 
-    def finish(self, start: State, label: str) -> State:
-        """Advance until finished. Only the files of the result are kept."""
-        state = start
+    def finish(self, start: State, label: str, name: str) -> State:
+        """Advance until finished. Only the files of the result are kept. `name` tells it from the step's other fits."""
+        name = repr([name, start.blocks.edges])
+        state, kept = self._resume(start, label, name), time.monotonic()
         with console.progress(label) as show:
             while _unfinished(state):
                 if self.small and self.context:
@@ -73,7 +92,27 @@ class Crew:
                     later = state.advance(self)
                 state = _succeed(state, later, later)
                 show(*state.progress)
+                if time.monotonic() - kept >= (_BETWEEN_CHECKPOINTS if _unfinished(state) else _WORTH_KEEPING):
+                    self._keep(state, name)
+                    kept = time.monotonic()
         return state
+
+    def _keep(self, state: Progressing, name: str) -> None:
+        if self.checkpoints and len(state.changing) == len(Side):
+            np.savez(notes := io.BytesIO(), **state.numbers)
+            self.checkpoints.save(name, notes.getvalue(), _files(state.changing))
+
+    def _resume(self, start: State, label: str, name: str) -> State:
+        changing = [start.blocks.new_saved() for _ in Side]
+        if not (self.checkpoints and (notes := self.checkpoints.restore(name, _files(changing)))):
+            return start
+        state = start.resumed(changing, dict(np.load(io.BytesIO(notes))))
+        console.say("  {}: resuming from the checkpoint, after half-step {} of {}".format(label, *state.progress))
+        return _succeed(start, state, state)
+
+
+def _files(changing: Sequence[Saved]) -> list[Location]:
+    return [saved.file(block) for saved in changing for block in range(saved.blocks)]
 
 
 def _round(crew: Crew, start: State) -> State:
@@ -89,6 +128,6 @@ def _unfinished(state: Progressing) -> bool:
 
 
 def _succeed(earlier: State, later: State, kept: State) -> State:
-    for folder in earlier.folders - later.folders - kept.folders:
-        shutil.rmtree(folder)
+    for saved in set(earlier.changing) - {*later.changing, *kept.changing}:
+        storage.remove(saved.folder)
     return later

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from foretell import tasks
+from foretell import storage, tasks
 from foretell.ratings import factors, model
 from foretell.ratings.blocks import Blocks
 from foretell.ratings.drift import Paths
@@ -54,7 +54,7 @@ class Fitted:
             with tasks.watched(context, "writing the model"):
                 rows = tasks.each(context, partial(self._write, side, table), range(len(self.blocks)))
             draft.accept(table, sum(rows))
-        (draft.folder / model.FILE).write_text(self.terms.model_dump_json())
+        storage.write(draft.folder / model.FILE, self.terms.model_dump_json())
         draft.outputs["model"] = model.FILE
 
     def _write(self, side: Side, table: Table, block: int) -> int:

@@ -24,6 +24,11 @@ def narrowed(ids: pa.Array) -> pa.Array:
         return ids.cast(pa.string())
 
 
+def as_stored(ids: pa.Array) -> pa.Array:
+    """A DataFrame's ids, which may be numbers of any width. Text stays text."""
+    return ids.cast(pa.string()) if ids.type in (pa.string(), pa.large_string()) else narrowed(ids)
+
+
 def like(ids: pa.Array, known: pa.Array) -> pa.Array:
     """Typed ids as integers, where they and `known` all are."""
     return ids if pa.types.is_string(known.type) else narrowed(ids)

@@ -1,20 +1,23 @@
 """Bring one step's input files through the gate: ratings, pairs and titles."""
 
+import datetime
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from foretell import console, rejects
+from foretell import console, history, profiles, rejects
 from foretell.errors import UsageError
-from foretell.ratings import census, ids, titles
+from foretell.profiles import Profile
+from foretell.ratings import census, ids, merging, titles
 from foretell.ratings.census import Census
 from foretell.ratings.parsing import UNRATED
 from foretell.ratings.reading import Reader, Tally
 from foretell.ratings.settings import RatingsSettings
 from foretell.rejects import Gate
 from foretell.run import Draft
+from foretell.storage import Location
+from foretell.store import Publication
 from foretell.tables import Table
 
 _FEWEST_IDS = 5  # to tell anything from
@@ -27,43 +30,73 @@ class Intake:
         self.reader = Reader(draft.spark.sparkContext, settings, self.gate.table, counted)
         self._draft = draft
 
-    def ratings(self, files: Sequence[Path], titled: pa.Array | None) -> list[Census]:
-        table = self._draft.table("ratings")
+    def ratings(
+        self, files: Sequence[Location], titled: pa.Array | None, base: Publication | None, today: datetime.date
+    ) -> tuple[list[Census], Profile]:
+        """Those of the files, after those of `base`."""
+        table, before = self._draft.table("ratings"), base.manifest.details if base else {}
         if len(files) > 1:
             console.say(
                 f"  {len(files):,} files: {', '.join(file.name for file in files[:4])}{', ...' * (len(files) > 4)}"
             )
-        tally, scale = self.reader.read(files, table, need_ratings=True)
-        sides = self._admit("ratings", "", table, tally, titled)
+        tally, scale = self.reader.read(files, table, need_ratings=True, beside=dict(before.get("histogram", {})))
+        sides = self._admit("ratings", "", table, tally, titled) if files else []
+        added = {}
+        if base:
+            added = {"added": tally.ledger.accepted, "added_histograms": self._histograms(tally)}
+            tally += self._carry(base, files, table, tally)
+            ends = [*scale, *before["scale"]]
+            sides, scale = census.take(self.reader.context, table.folder), (min(ends), max(ends))
         self._accept(table, tally, scale)
+        self._draft.counts["ratings"] = tally.ledger.accepted
         self._draft.details |= {
             "scale": scale,
             "counted": self.reader.counted,
             "histogram": sorted(tally.histogram.items()),
-            "months": dict(sorted(tally.months.items())),
+            "months": tally.months,
         }
-        return sides
+        whole = {"rows": tally.ledger.accepted, "histograms": self._histograms(tally), "newest": tally.newest(today)}
+        return sides, Profile.model_validate(whole | added)
 
-    def test(self, files: Sequence[Path], histogram: Mapping[float, int], users: pa.Array, items: pa.Array) -> None:
+    def _histograms(self, tally: Tally) -> dict[str, profiles.Histogram]:
+        """Tonight's plays are fewer than those of all time, so only ratings are compared."""
+        return {} if self.reader.counted else {"ratings": profiles.histogram(tally.histogram)}
+
+    def _carry(self, base: Publication, files: Sequence[Location], table: Table, new: Tally) -> Tally:
+        counted = self.reader.counted
+        if counted and not new.days and (changed := history.files_of(base).keys() & set(map(str, files))):
+            raise UsageError(
+                f"{min(changed)} was added before, and has changed. Its rows have no times to tell the new ones by.\n"
+                "Give each night's plays a file name of their own, or ingest everything without --append."
+            )
+        kept = merging.carry(self.reader.context, base["ratings"], table, counted)
+        before = base.manifest.counts.get("ratings") or base.manifest.counts["accepted"]
+        replaced = before - kept.ledger.accepted
+        counts = {"kept": kept.ledger.accepted, "replaced": replaced}
+        self._draft.counts = {"read": 0, "accepted": 0, "rejected": 0} | self._draft.counts | counts
+        console.say(f"  of {before:,} earlier rows, {replaced:,} were replaced by one with their user, item and time")
+        return kept
+
+    def test(self, files: Sequence[Location], histogram: Mapping[float, int], users: pa.Array, items: pa.Array) -> None:
         table = self._draft.table("test", "pairs")
         tally, scale = self.reader.read(files, table, need_ratings=False, beside=histogram)
         self._admit("test pairs", "test_", table, tally, items, users)
         self._accept(table, tally, scale)
         self._draft.details["probe"] = bool(tally.forms["probe"])
 
-    def pairs(self, files: Sequence[Path], users: pa.Array, items: pa.Array) -> Path:
+    def pairs(self, files: Sequence[Location], users: pa.Array, items: pa.Array) -> Location:
         """Pairs to predict, in scratch. Whatever ratings they carry are only passed on, so none is out of scale."""
         table = Table.create("pairs", self._draft.scratch)
         tally, _ = self.reader.with_settings(scale=(-np.inf, np.inf), zeros="rating").read(files, table, False)
         self._admit("pairs", "", table, tally, items, users)
         return table.folder
 
-    def titles(self, file: Path) -> pa.Table:
+    def titles(self, file: Location) -> pa.Table:
         items, refused = titles.read(file)
         self.gate.admit("titles", rejects.enter(self.gate.table, "titles", len(items), refused), "titles_")
         return items
 
-    def items(self, named: pa.Table | None, rated: pa.Array) -> Path:
+    def items(self, named: pa.Table | None, rated: pa.Array) -> Location:
         """Write the items table: every rated item, then those that only have a title."""
         table = self._draft.table("items")
         listed = named["item"].combine_chunks() if named else rated[:0]

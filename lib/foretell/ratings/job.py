@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from foretell.job import Job, Step
+from foretell.job import NIGHTLY, Job, Step
 
 
 def _several(metavar: str, about: str) -> dict[str, Any]:
@@ -14,9 +14,11 @@ RATINGS = Job(
     about="recommend from ratings",
     module="foretell.ratings.steps",
     steps={
-        "run": Step("ingest, train, evaluate, recommend and report", ("--input",), ("--titles", "--test", *_LIMITS)),
-        "ingest": Step("raw files to validated Parquet", ("--input",), ("--titles", "--test")),
-        "train": Step("fit the model, and predict the held-out ratings", optional=("--test",)),
+        "run": Step(
+            "ingest, train, evaluate, recommend and report", ("--input",), ("--titles", "--test", *_LIMITS, *NIGHTLY)
+        ),
+        "ingest": Step("raw files to validated Parquet", ("--input",), ("--titles", "--test", "--append")),
+        "train": Step("fit the model, and predict the held-out ratings", optional=("--test", "--warm")),
         "evaluate": Step("score the held-out predictions beside the baselines"),
         "recommend": Step(
             "the best unrated items for each user", optional=("--users", "--new-ratings", "--titles", *_LIMITS)
@@ -26,6 +28,7 @@ RATINGS = Job(
         "similar": Step("each item's neighbours", optional=("--items", "--titles", *_LIMITS)),
     },
     options={
+        **NIGHTLY,
         "--input": _several("PATH", "files, folders or globs"),
         "--test": _several("PATH", "held-out ratings, or Netflix's probe.txt; these pairs are never trained on"),
         "--titles": {"metavar": "FILE", "help": "item names"},

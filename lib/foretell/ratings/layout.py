@@ -5,14 +5,12 @@ import statistics
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-import pyarrow.parquet as pq
-
-from foretell import cells, fields, lines
+from foretell import cells, fields, lines, tables
 from foretell.errors import InputError, UsageError
 from foretell.ratings.settings import ROLES
+from foretell.storage import Location
 
 NAMES = {
     "user": "user userid users uid useridx customer customerid custid reviewerid reviewer memberid member personid "
@@ -47,11 +45,11 @@ class Layout:
     header: tuple[str, ...] = ()
 
 
-def holds_counts(path: Path, columns: Sequence[str] | None) -> bool:
+def holds_counts(path: Location, columns: Sequence[str] | None) -> bool:
     """Whether the file is plainly of plays or clicks: it has no column that could be a rating."""
     if lines.is_parquet(path):
-        with lines.reading(path):
-            header = pq.read_schema(path).names + [part.split("=")[0] for part in path.parent.parts if "=" in part]
+        with tables.opened(path) as file:
+            header = file.schema_arrow.names + [part.split("=")[0] for part in path.parent.parts if "=" in part]
         roles = of_header(path, header, columns, need_ratings=False)
     elif form := of_text(path, columns, need_ratings=False):
         if form.headings:
@@ -64,7 +62,7 @@ def holds_counts(path: Path, columns: Sequence[str] | None) -> bool:
     return "skip" not in roles or bool(columns)
 
 
-def of_text(path: Path, columns: Sequence[str] | None, need_ratings: bool) -> Layout | None:
+def of_text(path: Location, columns: Sequence[str] | None, need_ratings: bool) -> Layout | None:
     """None for a file with nothing in it."""
     head = lines.head(path)
     filled = [(number, line) for number, line in enumerate(head.lines, 1) if line.strip(fields.PADDING)]
@@ -115,7 +113,7 @@ def of_text(path: Path, columns: Sequence[str] | None, need_ratings: bool) -> La
     return finish(roles, assumed=not columns)
 
 
-def of_header(path: Path, header: Sequence[str], columns: Sequence[str] | None, need_ratings: bool) -> list[str]:
+def of_header(path: Location, header: Sequence[str], columns: Sequence[str] | None, need_ratings: bool) -> list[str]:
     """Roles by the columns' names, and by ratings.columns unless it contradicts them and so means other files."""
     names = NAMES if need_ratings else NAMES | {"rating": f"{NAMES['rating']} {_COUNTS}"}
     places = {place: role for role, place in fields.find_columns(header, names).items()}
@@ -128,7 +126,7 @@ def of_header(path: Path, header: Sequence[str], columns: Sequence[str] | None, 
     return roles
 
 
-def _netflix_roles(path: Path, rows: Sequence[Sequence[str]], need_ratings: bool) -> tuple[str, ...]:
+def _netflix_roles(path: Location, rows: Sequence[Sequence[str]], need_ratings: bool) -> tuple[str, ...]:
     width = _width(rows)
     seconds = [row[1] for row in rows if len(row) > 1]
     if width == 2:
@@ -172,7 +170,7 @@ def _look_like_ratings(column: Sequence[str]) -> bool:
     return (typical := _typical(column)) is not None and typical <= _HIGHEST_TYPICAL_RATING
 
 
-def _require(path: Path, roles: Sequence[str], need_ratings: bool, found: str) -> None:
+def _require(path: Location, roles: Sequence[str], need_ratings: bool, found: str) -> None:
     if missing := [role for role in ROLES[: 3 if need_ratings else 2] if role not in roles]:
         clicks = CLICKS * (missing == ["rating"])
         raise UsageError(f"{path} {found}; none is known to be the {' or the '.join(missing)}.\n{REMEDY}{clicks}")

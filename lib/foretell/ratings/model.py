@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from foretell.ratings.drift import Paths
 from foretell.ratings.factors import Side
 from foretell.ratings.terms import Factors, Terms
 from foretell.simd import aligned_zeros
+from foretell.storage import Location
 
 FILE = "model.json"
 _COLUMNS = ("count", "bias", "vector", "choice", "noise", "minutes", "drift")
@@ -54,14 +54,14 @@ def _as_lists(matrix: NDArray[np.float32]) -> pa.Array:
 
 @dataclass(frozen=True)
 class Model:
-    folder: Path
+    folder: Location
     terms: Terms
 
     @classmethod
-    def open(cls, folder: Path) -> "Model":
+    def open(cls, folder: Location) -> "Model":
         return cls(folder, Terms.model_validate_json((folder / FILE).read_bytes()))
 
-    def table(self, side: Side) -> Path:
+    def table(self, side: Side) -> Location:
         return self.folder / f"{side.column}_factors"
 
     def ids(self, side: Side) -> pa.Array:

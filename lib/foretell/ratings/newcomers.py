@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +16,7 @@ from foretell.ratings.recommender import People, Recommender
 from foretell.ratings.settings import RatingsSettings
 from foretell.ratings.sources import Batch, Source
 from foretell.rejects import Gate, Ledger
+from foretell.storage import Location
 
 MOST_BYTES = 50_000_000
 _UNMODELLED = "nobody in the training data rated this item"
@@ -24,7 +24,7 @@ _MOST_HINTS = 50  # each one compares a name with every title
 
 
 def fold_in(
-    file: Path, recommender: Recommender, catalogue: Catalogue, settings: RatingsSettings, gate: Gate
+    file: Location, recommender: Recommender, catalogue: Catalogue, settings: RatingsSettings, gate: Gate
 ) -> People:
     if file.stat().st_size > MOST_BYTES:
         raise UsageError(f"{file} is over {MOST_BYTES // 10**6} MB. Add so many ratings to --input, and train again.")
@@ -57,7 +57,7 @@ def fold_in(
     return recommender.fold_in(ids.narrowed(people), ids.positions(user, people), item, rating)
 
 
-def _batches(file: Path, need_ratings: bool) -> list[Batch]:
+def _batches(file: Location, need_ratings: bool) -> list[Batch]:
     """The form is always user,item,rating, whatever ratings.columns says of the training files."""
     try:
         return list(Source([Split(file)], None, need_ratings).batches())

@@ -5,10 +5,10 @@ month, and the line on which each split starts. So every task first reads its sp
 reports what it met; then only the tasks that the settled rules would change read theirs again.
 """
 
+import datetime
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,7 @@ from foretell.ratings.parsing import Rules, parse
 from foretell.ratings.settings import RatingsSettings
 from foretell.ratings.sources import Source
 from foretell.rejects import Ledger
+from foretell.storage import Location
 from foretell.tables import Table
 
 _DAY = 86_400_000_000  # microseconds
@@ -31,10 +32,20 @@ class Tally:
     ledger: Ledger = field(default_factory=Ledger)
     lines: int = 0
     histogram: Counter[float] = field(default_factory=Counter)
-    months: Counter[str] = field(default_factory=Counter)
+    days: Counter[int] = field(default_factory=Counter)  # from 1970
     date_orders: Counter[str] = field(default_factory=Counter)
     forms: Counter[str] = field(default_factory=Counter)
     id_types: Counter[tuple[str, bool]] = field(default_factory=Counter)  # batches, by role and whether it is text
+
+    @property
+    def months(self) -> dict[str, int]:
+        months, place = np.unique(np.array([*self.days], "datetime64[D]").astype("datetime64[M]"), return_inverse=True)
+        counts = np.bincount(place, np.array([*self.days.values()], float)).astype(np.int64)
+        return dict(zip(map(str, months), counts.tolist(), strict=True))
+
+    def newest(self, today: datetime.date) -> datetime.date | None:
+        """A day in the future is a slip."""
+        return max((day for day in np.array([*self.days], "datetime64[D]").tolist() if day <= today), default=None)
 
     def __iadd__(self, later: "Tally") -> "Tally":
         for name, value in vars(later).items():
@@ -53,7 +64,7 @@ class Reader:
         return replace(self, settings=self.settings.model_copy(update=changes))
 
     def read(
-        self, files: Sequence[Path], table: Table, need_ratings: bool, beside: Mapping[float, int] | None = None
+        self, files: Sequence[Location], table: Table, need_ratings: bool, beside: Mapping[float, int] | None = None
     ) -> tuple[Tally, tuple[float, float]]:
         """Returns what was met, and the scale. `beside` is the histogram of other ratings on the same scale."""
         settings = self.settings
@@ -64,7 +75,7 @@ class Reader:
         sources = {number: Source(splits, settings.columns, need_ratings) for number, splits in enumerate(plan)}
         tallies = self._run(sources, opening, table, "reading")
 
-        whole = _total(tallies)
+        whole = total(tallies.values())
         rules = replace(
             opening,
             day_first=_day_first(whole.date_orders, settings),
@@ -78,7 +89,7 @@ class Reader:
             if _would_change(tally, opening, rules) or (tally.ledger.rejected and first_line > 1):
                 again[number] = replace(source, first_line=first_line)
             first_line += tally.lines
-        return _total(tallies | self._run(again, rules, table, "setting rows aside")), rules.scale
+        return total((tallies | self._run(again, rules, table, "setting rows aside")).values()), rules.scale
 
     def _run(self, sources: Mapping[int, Source], rules: Rules, table: Table, label: str) -> dict[int, Tally]:
         rejected = self.rejects
@@ -95,23 +106,21 @@ def _read(number: int, source: Source, rules: Rules, table: Table, rejected: Tab
         tally += Tally(
             ledger=rejects.enter(rejected, f"{table.name}-{part}", accepted, parsed.rejects),
             histogram=parsed.histogram,
-            months=_by_month(parsed.rows["time"]),
+            days=by_day(parsed.rows["time"]),
             date_orders=parsed.date_orders,
             id_types=Counter((role, pa.types.is_string(parsed.rows[role].type)) for role in ("user", "item")),
         )
     return replace(tally, lines=source.lines_read, forms=source.forms)
 
 
-def _by_month(times: pa.Array) -> Counter[str]:
+def by_day(times: pa.Array) -> Counter[int]:
     days = ids.counted(pa.array(times.drop_null().to_numpy().view(np.int64) // _DAY))
-    months, place = np.unique(days["id"].to_numpy().view("datetime64[D]").astype("datetime64[M]"), return_inverse=True)
-    counts = np.bincount(place, days["count"].to_numpy()).astype(np.int64)
-    return Counter(dict(zip(map(str, months), counts.tolist(), strict=True)))
+    return Counter(dict(zip(days["id"].to_numpy().tolist(), days["count"].to_numpy().tolist(), strict=True)))
 
 
-def _total(tallies: Mapping[int, Tally]) -> Tally:
+def total(tallies: Iterable[Tally]) -> Tally:
     whole = Tally()
-    for tally in tallies.values():
+    for tally in tallies:
         whole += tally
     return whole
 

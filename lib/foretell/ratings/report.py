@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from pyspark.sql import functions
 from sklearn.decomposition import PCA
 
-from foretell import page, storage, tables
+from foretell import frames, page, tables
 from foretell.errors import UsageError
 from foretell.page import BLUE, chart
 from foretell.ratings import charts, factors, ids, scores
@@ -106,7 +105,7 @@ class _Person:
         settings: RatingsSettings,
     ) -> "_Person":
         row = stored.people(_user_rows(stored, user))
-        ratings = draft.spark.read.parquet(storage.spark_path(data["ratings"]))
+        ratings = frames.read(draft.spark, data["ratings"])
         own = ratings.where(functions.col("user") == user[0].as_py()).select("item", "rating").collect()
         rated = ids.positions(pa.array([each["item"] for each in own]), recommender.items.ids)
         order = np.lexsort((-recommender.items.counts[rated], [-each["rating"] for each in own]))
@@ -130,7 +129,7 @@ def _choose_user(users: pa.Table, named: str | None) -> pa.Array:
 
 
 def _user_rows(stored: Stored, wanted: pa.Array) -> pa.RecordBatch:
-    rows = pq.read_table(stored.model.table(Side.USER), filters=[("user", "in", wanted)], partitioning=None)
+    rows = tables.select(tables.parts(stored.model.table(Side.USER)), [("user", "in", wanted)])
     return rows.combine_chunks().to_batches()[0]
 
 

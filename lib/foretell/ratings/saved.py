@@ -6,18 +6,17 @@ sweep of the sampler touches some hundred arrays, and opening an .npy for each t
 
 import json
 import mmap
-import secrets
-import shutil
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from foretell import storage
 from foretell.simd import LINE, aligned_zeros
+from foretell.storage import Location
 
 Arrays = dict[str, NDArray[Any]]
 Needed = NDArray[np.integer] | None  # rows of all blocks end to end, in order; None is all of them
@@ -26,24 +25,24 @@ _MOST_OPEN = 200  # a mapping holds a file descriptor
 
 @dataclass(frozen=True)
 class Saved:
-    folder: Path
+    folder: Location
     blocks: int
 
     def write(self, block: int, **arrays: NDArray[Any]) -> None:
-        """Under another name at first, since a second attempt at a task must not cut short a file that is mapped."""
-        self.folder.mkdir(exist_ok=True)
-        with (unfinished := self.folder / f".{secrets.token_hex(8)}").open("wb") as file:
+        with storage.writing(self.file(block)) as unfinished, unfinished.open("wb") as file:
             file.write(
                 json.dumps({name: (each.dtype.str, each.shape) for name, each in arrays.items()}).encode() + b"\n"
             )
             for each in arrays.values():
                 file.write(bytes(_padding(file.tell())))
                 file.write(np.ascontiguousarray(each).data)
-        unfinished.replace(self.folder / str(block))
+
+    def file(self, block: int) -> Location:
+        return self.folder / str(block)
 
     def map(self, block: int) -> Arrays:
         """Without reading them. They can be changed, which leaves the file as it is."""
-        with (self.folder / str(block)).open("rb") as file:
+        with storage.local(self.file(block)).open("rb") as file:
             data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
         arrays, header, at = {}, json.loads(data.readline()), data.tell()
         for name, (kind, shape) in header.items():
@@ -76,7 +75,7 @@ class Saved:
 
     def delete(self) -> None:
         """Without waiting: deleting what the system is still writing to disk can take seconds."""
-        threading.Thread(target=shutil.rmtree, args=(self.folder, True)).start()
+        threading.Thread(target=storage.remove, args=[self.folder]).start()
 
 
 def _padding(at: int) -> int:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from pyspark import SparkContext
 from foretell import tables, tasks
 from foretell.errors import DataError, ModelError
 from foretell.ratings.relevance import LENGTH
+from foretell.storage import Location
 
 CINEMATCH_RMSE = 0.9525  # published by Netflix, on the contest's test set
 PROBE_PAIRS = 1_408_395
@@ -36,7 +36,7 @@ class Sheet(NamedTuple):
     remarks: list[str]
 
 
-def of(context: SparkContext, predictions: Path, training: Mapping[str, Any]) -> Scores:
+def of(context: SparkContext, predictions: Location, training: Mapping[str, Any]) -> Scores:
     hands = tasks.per_core(context, tables.parts(predictions))
     sums = np.sum(tasks.each(context, partial(_sums, training["mean"]), hands), axis=0).tolist()
     (pairs, scored, unknown, covered), errors = sums[:4], sums[4:]
@@ -49,7 +49,7 @@ def of(context: SparkContext, predictions: Path, training: Mapping[str, Any]) ->
     return Scores({"held_out": int(pairs), "scored": int(scored), "unknown": int(unknown)}, metrics | training["lists"])
 
 
-def _sums(mean: float, parts: list[Path]) -> NDArray[np.float64]:
+def _sums(mean: float, parts: list[Location]) -> NDArray[np.float64]:
     total = np.zeros(4 + 2 * len(PREDICTORS))
     for part in parts:
         table = tables.read([part], ["rating", "prediction", "baseline", "known", "q10", "q90"])
@@ -84,10 +84,15 @@ def require_sound(scores: Scores, training: Mapping[str, Any]) -> None:
 
 
 def sheets(scores: Scores, training: Mapping[str, Any]) -> list[Sheet]:
+    only_new = training.get("warm") and not training["tested"]
     if not scores.metrics:
-        return [Sheet([], ["No user has rated two items, so nothing could be held out and there is no score."])]
-    ratings = [_of_ratings(scores, training["probe"])] if "rmse" in scores.metrics else []
-    return ratings + ([_of_lists(scores.metrics, training)] if "ndcg" in scores.metrics else [])
+        cause = "The earlier model has seen the latest ratings" if only_new else "No user has rated two items"
+        return [Sheet([], [f"{cause}, so nothing could be held out and there is no score."])]
+    found = [_of_ratings(scores, training["probe"])] if "rmse" in scores.metrics else []
+    found += [_of_lists(scores.metrics, training)] if "ndcg" in scores.metrics else []
+    if only_new:
+        found[0].remarks.append("Only pairs that the earlier model never saw were held out.")
+    return found
 
 
 def _of_ratings(scores: Scores, probe: bool) -> Sheet:

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from pyspark import SparkContext
 
@@ -19,9 +18,11 @@ from foretell.ratings.model import Model, from_columns
 from foretell.ratings.recommender import People, Recommender
 from foretell.ratings.rows import Rows
 from foretell.ratings.settings import RatingsSettings
+from foretell.storage import Location
 from foretell.tables import Table
 
 _ROWS_IN_A_PART = 1_000_000
+_PARTS_AT_ONCE = 2  # of pairs, for one loading of the model
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Stored:
     """A model and the items table that names its items. It is small, and each task opens it for itself."""
 
     model: Model
-    items: Path
+    items: Location
     allowed: NDArray[np.bool_] | None = None  # of the model's items
 
     def open(self) -> tuple[Recommender, Catalogue]:
@@ -54,9 +55,9 @@ def recommend(
     reasons: int,
     table: Table,
 ) -> int:
-    def write(part: Path) -> int:
+    def write(part: Location) -> int:
         recommender, rows = stored.open()[0], 0
-        for number, batch in enumerate(pq.ParquetFile(part).iter_batches(_ROWS_IN_A_PART // settings.top)):
+        for number, batch in enumerate(tables.batches(part, _ROWS_IN_A_PART // settings.top)):
             if wanted is not None:
                 batch = batch.filter(ids.positions(batch["user"], wanted) >= 0)
             if len(batch):
@@ -80,22 +81,29 @@ def similar(context: SparkContext, stored: Stored, chosen: NDArray[np.int64], to
     return sum(rows)
 
 
-def predict(context: SparkContext, model: Model, pairs: Path, table: Table) -> tuple[int, int]:
+def predict(context: SparkContext, model: Model, pairs: Location, table: Table) -> tuple[int, int]:
     """Predictions in the order of the pairs. Returns how many there are, and how many had both ids known."""
+    parts = tables.parts(pairs)
+    size = min(_PARTS_AT_ONCE, -(-len(parts) // context.defaultParallelism))
     with tasks.watched(context, "predicting"):
-        counts = tasks.each(context, partial(_predict, model, table), tasks.per_core(context, tables.parts(pairs), 4))
+        runs = [parts[start : start + size] for start in range(0, len(parts), size)]
+        counts = tasks.each(context, partial(_predict, model, table), runs)
     return sum(rows for rows, _ in counts), sum(known for _, known in counts)
 
 
-def _predict(model: Model, table: Table, parts: Sequence[Path]) -> tuple[int, int]:
-    users = model.load(Side.USER, tables.read(parts, ["user"])[0].unique()).with_blank()
-    items = model.load(Side.ITEM).with_blank()
-    rows = known = 0
-    for part in parts:
-        pairs = tables.read([part])
-        user, item = (ids.positions(pairs[own.side.column].combine_chunks(), own.ids) for own in (users, items))
-        columns = terms.predict(model.terms, users, user, items, item, drift.minutes(pairs["time"].to_numpy()))
-        columns |= {name: pairs[name] for name in ("user", "item", "rating")} | {"baseline": pa.nulls(len(pairs))}
-        rows += table.write(part.stem.removeprefix("part-"), columns)
-        known += int(columns["known"].sum())
-    return rows, known
+def _predict(model: Model, table: Table, parts: Sequence[Location]) -> tuple[int, int]:
+    pairs = tables.read(parts)
+    columns = predict_pairs(model, pairs) | {name: pairs[name] for name in ("user", "item", "rating")}
+    rows = table.write(parts[0].stem.removeprefix("part-"), columns | {"baseline": pa.nulls(len(pairs))})
+    return rows, int(columns["known"].sum())
+
+
+def predict_pairs(model: Model, pairs: pa.Table) -> dict[str, Any]:
+    """Columns of `predictions` for a table of `user`, `item` and perhaps `time`."""
+    user, item = (ids.as_stored(pairs[side.column].combine_chunks()) for side in Side)
+    users, items = model.load(Side.USER, user.unique()).with_blank(), model.load(Side.ITEM).with_blank()
+    time = pairs["time"] if "time" in pairs.column_names else pa.nulls(len(pairs))
+    minute = drift.minutes(time.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False))
+    return terms.predict(
+        model.terms, users, ids.positions(user, users.ids), items, ids.positions(item, items.ids), minute
+    )

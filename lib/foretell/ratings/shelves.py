@@ -1,7 +1,6 @@
 """Read --allow and --deny: small files of item ids or titles, one a line or in a table's column of items."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -11,11 +10,12 @@ from foretell import console, fields
 from foretell.errors import DataError, UsageError
 from foretell.ratings import ids, titles
 from foretell.ratings.catalogue import Catalogue
+from foretell.storage import Location
 
 MOST_BYTES = 200_000_000
 
 
-def read(file: Path, role: str, catalogue: Catalogue) -> NDArray[np.bool_]:
+def read(file: Location, role: str, catalogue: Catalogue) -> NDArray[np.bool_]:
     """Which of the model's items the file names.
 
     An id that the data lacks is passed over, since a shop has many. A title that matches nothing stops the job
@@ -40,7 +40,7 @@ def read(file: Path, role: str, catalogue: Catalogue) -> NDArray[np.bool_]:
     return named[: catalogue.modelled]
 
 
-def _names(file: Path, catalogue: Catalogue) -> list[tuple[int, str]]:
+def _names(file: Location, catalogue: Catalogue) -> list[tuple[int, str]]:
     """Line number and name: the column that a header names, or else the whole line, since titles have commas."""
     rows, separator = titles.rows_of(file)
     whole = [(number, text.strip(fields.PADDING)) for number, text, _ in rows]

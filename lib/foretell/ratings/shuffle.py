@@ -6,7 +6,6 @@ its stretch of every such file. Spark's own shuffle would copy them through the 
 
 from collections.abc import Iterable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -14,15 +13,17 @@ import pyarrow as pa
 from pyarrow import feather
 from pyspark import SparkContext
 
-from foretell import tables, tasks
-from foretell.ratings import census, crew, drift, folds, ids, room
+from foretell import storage, tables, tasks
+from foretell.ratings import census, crew, drift, folds, ids, room, warmth
 from foretell.ratings.blocks import Blocks, Moments, as_written
 from foretell.ratings.census import Census
 from foretell.ratings.factors import Side
 from foretell.ratings.hashing import keys_of, mix
+from foretell.ratings.model import Model
 from foretell.ratings.rows import Fold, FoldedRows, counted_order, group, stable_order
 from foretell.ratings.saved import Arrays, Saved
 from foretell.ratings.settings import ModelName, RatingsSettings
+from foretell.storage import Location
 
 BLOCK_RATINGS = 8_000_000
 _REUSES, _SMALL_BLOCK = 4, 1_250_000  # a core with several blocks uses the same memory for each
@@ -39,14 +40,15 @@ class _Piles(NamedTuple):
 
 def build(
     context: SparkContext,
-    ratings: Path,
-    test: Path | None,
-    folder: Path,
+    ratings: Location,
+    test: Location | None,
+    folder: Location,
     settings: RatingsSettings,
     model: ModelName,
     timed: bool,
+    earlier: Model | None = None,
 ) -> tuple[Blocks, list[Moments]]:
-    """The blocks, and the moments of the ratings in each fold."""
+    """The blocks, and the moments of the ratings in each fold. No pair that the `earlier` model saw is held out."""
     sides = census.take(context, ratings)
     size = int(sides[0].counts.sum())
     cores = crew.cores(context, size)
@@ -64,7 +66,7 @@ def build(
     with tasks.watched(context, "numbering users and items"):
         tasks.each(context, partial(_scatter, blocks, piles, cut), tasks.per_core(context, parts, most=8))
     with tasks.watched(context, "grouping by user"):
-        tasks.each(context, partial(_user_block, blocks, piles, cut, holdout), range(count))
+        tasks.each(context, partial(_user_block, blocks, piles, cut, holdout, earlier), range(count))
     piles.given.delete()
     with tasks.watched(context, "grouping by item"):
         moments = tasks.each(context, partial(_item_block, blocks, piles.folded), range(count))
@@ -73,20 +75,21 @@ def build(
 
 
 def _lay_out(
-    sides: Sequence[Census], asked: Sequence[Census], folder: Path, seed: int, count: int
+    sides: Sequence[Census], asked: Sequence[Census], folder: Location, seed: int, count: int
 ) -> tuple[tuple[int, ...], ...]:
     """Write each side's index, and return the edges of blocks that are equal work."""
     edges = []
     for side, own, more in zip(Side, sides, asked, strict=True):
         everyone = ids.extended(own.ids, more.ids)
         index = pa.table({"id": everyone, "key": keys_of(everyone, seed)})
-        feather.write_feather(index, folder / f"{side.column}s.arrow", "uncompressed", chunksize=len(index))
+        with storage.writing(folder / f"{side.column}s.arrow") as file:
+            feather.write_feather(index, file, "uncompressed", chunksize=len(index))
         work = np.cumsum(own.counts + _ROW_COST)
         edges.append((0, *np.searchsorted(work, work[-1] * np.arange(1, count) / count).tolist(), len(everyone)))
     return tuple(edges)
 
 
-def _scatter(blocks: Blocks, piles: _Piles, timed: bool, parts: Iterable[tuple[int, Path, bool]]) -> None:
+def _scatter(blocks: Blocks, piles: _Piles, timed: bool, parts: Iterable[tuple[int, Location, bool]]) -> None:
     known = [blocks.index(side)["id"].chunk(0) for side in Side]
     for number, part, asked in parts:
         table = tables.read([part], ["user", "item", "rating"] + ["time"] * (timed or asked))
@@ -115,7 +118,7 @@ def _gather(pile: Saved, block: int, **types: type) -> Arrays:
     return dict(zip(types, found, strict=True))
 
 
-def _user_block(blocks: Blocks, piles: _Piles, cut: bool, holdout: float, block: int) -> None:
+def _user_block(blocks: Blocks, piles: _Piles, cut: bool, holdout: float, earlier: Model | None, block: int) -> None:
     span, timing = blocks.span(Side.USER, block), {"time": np.int64} if cut else {}
     given = _gather(piles.given, block, user=np.int32, item=np.int32, rating=np.float32, **timing)
     asked = _gather(piles.asked, block, user=np.int32, item=np.int32, answer=np.float64, minute=np.int32)
@@ -138,6 +141,9 @@ def _user_block(blocks: Blocks, piles: _Piles, cut: bool, holdout: float, block:
         by_pair = folds.assign(user[starts] - span.start, latest, key, fold[starts] == Fold.TEST, holdout)
         fold = np.repeat(by_pair, np.diff(starts, append=len(codes)))
 
+    if holdout and earlier:
+        at = np.flatnonzero(fold == Fold.TEST)
+        fold[at[np.isin(codes[at], warmth.seen(earlier, blocks, block))]] = Fold.VALIDATION
     if holdout:
         held = fold == Fold.TEST
         when = np.full(held.sum(), drift.NO_TIME, np.int32) if minute is None else minute[held]

@@ -4,21 +4,20 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
-from pathlib import Path
 from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from foretell import fields, lines, strings
+from foretell import fields, lines, strings, tables
 from foretell.cells import Clock, find_clock
 from foretell.errors import InputError
 from foretell.lines import Split
 from foretell.ratings import headings, ids, layout
 from foretell.ratings.layout import Layout
+from foretell.storage import Location
 
 _BATCH_ROWS = 2_000_000
 
@@ -88,7 +87,7 @@ class Source:
             yield form, pa.table(columns).filter(is_row)
 
     def _parquet(self, split: Split) -> Iterator[Batch]:
-        with lines.reading(split.path), pq.ParquetFile(split.path) as file:
+        with tables.opened(split.path) as file:
             stored = file.schema_arrow.names
             if len(set(stored)) < len(stored):
                 raise InputError(f"{split.path} has two columns of one name: {', '.join(stored)}")
@@ -110,7 +109,7 @@ class Source:
                 yield Batch(found, pa.table(self._origin(split.path, done, len(rows))), {}, clock)
                 done += len(rows)
 
-    def _origin(self, path: Path, done: int, count: int) -> dict[str, pa.Array]:
+    def _origin(self, path: Location, done: int, count: int) -> dict[str, pa.Array]:
         self.lines_read += count
         file = pa.DictionaryArray.from_arrays(np.zeros(count, np.int32), pa.array([str(path)]))
         return {"file": file, "line": pa.array(np.arange(count) + (self.first_line + done))}
@@ -146,7 +145,7 @@ def _split_fields(table: pa.Table, form: Layout) -> Batch:
     return Batch(found, table.select(["file", "line", "text"]), faults, form.clock)
 
 
-def _plain(path: Path, role: str, column: pa.Array) -> pa.Array:
+def _plain(path: Location, role: str, column: pa.Array) -> pa.Array:
     """A Parquet column as numbers, times or plain strings."""
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()

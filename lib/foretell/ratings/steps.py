@@ -3,41 +3,43 @@
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from foretell import console, storage, tables
+from foretell import console, history, inputs, storage, tables
 from foretell.errors import DataError, UsageError
-from foretell.ratings import census, ids, layout, newcomers, scores, serving, shelves, training
+from foretell.profiles import Profile
+from foretell.ratings import census, ids, layout, newcomers, scores, serving, shelves, training, warmth
 from foretell.ratings.factors import Side
 from foretell.ratings.intake import Intake
 from foretell.ratings.model import Model
 from foretell.ratings.serving import Stored
 from foretell.ratings.settings import RatingsSettings
 from foretell.run import Draft, Run
+from foretell.storage import Location
 from foretell.store import Publication
 
 _SHOWN = 10  # rows of a list on the console
 _REASONS = 3
 
-Limits = Mapping[str, Sequence[Path]]  # the files of --allow and --deny
+Files = Sequence[Location]
+Limits = Mapping[str, Files]  # the files of --allow and --deny
 
 
 def execute(run: Run, arguments: Namespace) -> None:
-    test = storage.list_files(arguments.test or [])
+    test = inputs.list_files(arguments.test or [])
     titles, new_ratings = _one_file(arguments.titles), _one_file(arguments.new_ratings)
     limits = {"allow": _one_file(arguments.allow), "deny": _one_file(arguments.deny)}
     own = [file.resolve() for file in (arguments.config, arguments.summary, *limits["allow"], *limits["deny"]) if file]
-    files = storage.list_files(arguments.input or [], without=[*test, *titles, run.store.root, *own])
+    files = inputs.list_files(arguments.input or [], without=[*test, *titles, run.store.root, *own])
     match arguments.step:
         case "run":
-            run_all(run, files, titles, test, limits)
+            run_all(run, files, titles, test, limits, arguments.append, arguments.warm)
         case "ingest":
-            ingest(run, files, titles, test)
+            ingest(run, files, titles, test, arguments.append)
         case "train":
-            train(run, run.latest("ratings/ingest"), test)
+            train(run, run.latest("ratings/ingest"), test, arguments.warm)
         case "evaluate":
             evaluate(run, _latest_model(run))
         case "recommend":
@@ -50,8 +52,8 @@ def execute(run: Run, arguments: Namespace) -> None:
             similar(run, _latest_model(run), titles, arguments.items or [], limits)
 
 
-def _one_file(uri: str | None) -> list[Path]:
-    files = storage.list_files([uri] if uri else [])
+def _one_file(uri: str | None) -> list[Location]:
+    files = inputs.list_files([uri] if uri else [])
     if len(files) > 1:
         raise UsageError(f"{uri} is {len(files)} files, where one is expected.")
     return files
@@ -69,36 +71,62 @@ def _reading_like_ingest(run: Run, trained: Publication) -> RatingsSettings:
 
 
 def run_all(
-    run: Run, files: Sequence[Path], titles: Sequence[Path], test: Sequence[Path], limits: Limits | None = None
+    run: Run,
+    files: Files,
+    titles: Files,
+    test: Files,
+    limits: Limits | None = None,
+    append: bool = False,
+    warm: bool = False,
 ) -> None:
-    trained = train(run, ingest(run, files, titles, test))
+    trained = train(run, ingest(run, files, titles, test, append), warm=warm)
     evaluate(run, trained)
     recommend(run, trained, limits=limits)
     report(run, trained, limits=limits)
 
 
-def ingest(run: Run, files: Sequence[Path], titles: Sequence[Path] = (), test: Sequence[Path] = ()) -> Publication:
-    def work(draft: Draft) -> None:
-        settings = run.settings.ratings
-        counted = settings.model == "implicit" or (
-            not settings.model and all(layout.holds_counts(file, settings.columns) for file in files)
+def ingest(run: Run, files: Files, titles: Files = (), test: Files = (), append: bool = False) -> Publication:
+    def work(draft: Draft, new: Files, base: Publication | None) -> Profile:
+        settings = run.settings.ratings.reading_like(base.manifest.settings) if base else run.settings.ratings
+        intake = Intake(draft, settings, counted := _counted(settings, new, base))
+        named = intake.titles(titles[0]) if titles else _titles_of(base) if base else None
+        (users, items), profile = intake.ratings(
+            new, named["item"].combine_chunks() if named else None, base, run.today
         )
-        intake = Intake(draft, settings, counted)
-        named = intake.titles(titles[0]) if titles else None
-        users, items = intake.ratings(files, named["item"].combine_chunks() if named else None)
         if test:
             intake.test(test, dict(draft.details["histogram"]), users.ids, items.ids)
         intake.items(named, items.ids)
         intake.gate.close()
+        draft.settings = settings
         draft.counts |= {"users": len(users.ids), "items": len(items.ids)}
         low, high = draft.details["scale"]
         values = f"with no ratings: plays or clicks, up to {high:g} a row" if counted else f"rated {low:g} to {high:g}"
         console.say(f"  {len(users.ids):,} users and {len(items.ids):,} items, {values}")
+        return profile
 
-    return run.step("ratings/ingest", work, inputs={"input": files, "titles": titles, "test": test})
+    return history.ingest(run, "ratings/ingest", work, {"input": files, "titles": titles, "test": test}, append)
 
 
-def train(run: Run, data: Publication, test: Sequence[Path] = ()) -> Publication:
+def _counted(settings: RatingsSettings, files: Files, base: Publication | None) -> bool:
+    """Whether the values are plays or clicks."""
+    if base and not (files and base.manifest.details["counted"]):
+        return bool(base.manifest.details["counted"])
+    counted = settings.model == "implicit" or (
+        not settings.model and all(layout.holds_counts(file, settings.columns) for file in files)
+    )
+    if base and not counted:
+        raise UsageError("The last ingest has plays or clicks. To add these files as such, set ratings.model=implicit.")
+    return counted
+
+
+def _titles_of(data: Publication) -> pa.Table | None:
+    items = tables.read(data["items"])
+    return items.filter(items["title"].is_valid()) or None
+
+
+def train(run: Run, data: Publication, test: Files = (), warm: bool = False) -> Publication:
+    earlier = warmth.source(run, data) if warm else None
+
     def work(draft: Draft) -> None:
         held_out = data["test"] if "test" in data.manifest.outputs else None
         draft.details["probe"] = data.manifest.details.get("probe", False)
@@ -112,9 +140,11 @@ def train(run: Run, data: Publication, test: Sequence[Path] = ()) -> Publication
             intake.test(test, dict(data.manifest.details["histogram"]), users.ids, items.ids)
             intake.gate.close()
             held_out = draft.folder / "test"
-        training.train(draft, data["ratings"], held_out, data.manifest.details, run.settings.ratings)
+        checkpoints = run.checkpoints(data, list(map(storage.fingerprint, test)), earlier and earlier.folder.name)
+        training.train(draft, data, held_out, run.settings.ratings, checkpoints, earlier)
+        checkpoints.clear()
 
-    return run.step("ratings/train", work, data, {"test": test})
+    return run.step("ratings/train", work, data, {"test": test}, warm or None, also=[earlier] if earlier else [])
 
 
 def evaluate(run: Run, trained: Publication) -> Publication:
@@ -136,9 +166,9 @@ def evaluate(run: Run, trained: Publication) -> Publication:
 def recommend(
     run: Run,
     trained: Publication,
-    titles: Sequence[Path] = (),
+    titles: Files = (),
     users: Sequence[str] = (),
-    new_ratings: Sequence[Path] = (),
+    new_ratings: Files = (),
     limits: Limits | None = None,
 ) -> Publication:
     settings = _reading_like_ingest(run, trained)
@@ -177,8 +207,8 @@ def recommend(
         intake.gate.close()
         draft.counts["recommendations"] = rows
 
-    inputs = {"titles": titles, "new": new_ratings, **_given(limits)}
-    lists = run.step("ratings/recommend", work, trained, inputs, users, variant="-some" * partial)
+    files = {"titles": titles, "new": new_ratings, **_given(limits)}
+    lists = run.step("ratings/recommend", work, trained, files, users, variant="-some" * partial)
     if partial:
         _show(lists["recommendations"], "user", "item")
     console.say(f"  {lists.manifest.counts['recommendations']:,} recommendations: {lists['recommendations']}")
@@ -186,7 +216,7 @@ def recommend(
 
 
 def similar(
-    run: Run, trained: Publication, titles: Sequence[Path], names: Sequence[str], limits: Limits | None = None
+    run: Run, trained: Publication, titles: Files, names: Sequence[str], limits: Limits | None = None
 ) -> Publication:
     top = run.settings.ratings.top
 
@@ -219,7 +249,7 @@ def similar(
     return lists
 
 
-def predict(run: Run, trained: Publication, files: Sequence[Path]) -> Publication:
+def predict(run: Run, trained: Publication, files: Files) -> Publication:
     def work(draft: Draft) -> None:
         intake = Intake(draft, _reading_like_ingest(run, trained))
         model, table = Model.open(trained.folder), draft.table("predictions")
@@ -236,14 +266,14 @@ def predict(run: Run, trained: Publication, files: Sequence[Path]) -> Publicatio
     return predictions
 
 
-def report(run: Run, trained: Publication, titles: Sequence[Path] = (), limits: Limits | None = None) -> Publication:
+def report(run: Run, trained: Publication, titles: Files = (), limits: Limits | None = None) -> Publication:
     def work(draft: Draft) -> None:
         from foretell.ratings.report import write  # matplotlib and scikit-learn take seconds to import
 
         intake = Intake(draft, run.settings.ratings)
         lists = run.store.latest("ratings/recommend", made_from=trained)
-        history = [run.store.upstream(trained), trained, *filter(None, [lists])]
-        write(draft, history, _stored(run, trained, intake, titles, limits), run.settings.ratings)
+        made = [run.store.upstream(trained), trained, *filter(None, [lists])]
+        write(draft, made, _stored(run, trained, intake, titles, limits), run.settings.ratings)
         intake.gate.close()
 
     page = run.step("ratings/report", work, trained, {"titles": titles, **_given(limits)})
@@ -251,9 +281,7 @@ def report(run: Run, trained: Publication, titles: Sequence[Path] = (), limits: 
     return page
 
 
-def _stored(
-    run: Run, trained: Publication, intake: Intake, titles: Sequence[Path], limits: Limits | None = None
-) -> Stored:
+def _stored(run: Run, trained: Publication, intake: Intake, titles: Files, limits: Limits | None = None) -> Stored:
     """The model, with the titles that were ingested with its ratings unless others are given."""
     model = Model.open(trained.folder)
     items = intake.items(intake.titles(titles[0]), model.ids(Side.ITEM)) if titles else None
@@ -272,7 +300,7 @@ def _given(limits: Limits | None) -> Limits:
     return {role: files for role, files in (limits or {}).items() if files}
 
 
-def _show(folder: Path, owner: str, item: str) -> None:
+def _show(folder: Location, owner: str, item: str) -> None:
     lists = tables.read(folder)
     for row in lists.filter(lists["rank"].to_numpy() <= _SHOWN)[: 3 * _SHOWN].to_pylist():
         if row["rank"] == 1:

@@ -4,15 +4,14 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from foretell import fields, lines
+from foretell import fields, lines, tables
 from foretell.errors import InputError
 from foretell.ratings import ids, layout
+from foretell.storage import Location
 
 NAMES = {
     "item": layout.NAMES["item"].removesuffix(" title movietitle") + " id",
@@ -25,7 +24,7 @@ _NO_YEAR = ("", "null", "nan", "na", "\\n")
 YEAR_IN_TITLE = re.compile(r"\s*\((1[89]\d\d|2[01]\d\d)(?:[-–]\d*)?\)\s*$")
 
 
-def read(path: Path) -> tuple[pa.Table, dict[str, list[Any]]]:
+def read(path: Location) -> tuple[pa.Table, dict[str, list[Any]]]:
     """The items, and the rejects as columns."""
     everything, separator = rows_of(path)
     places, numbered = _places(path, everything)
@@ -63,10 +62,9 @@ def read(path: Path) -> tuple[pa.Table, dict[str, list[Any]]]:
 _Row = tuple[int, str, list[str]]  # line number, text, and fields with no padding on the right
 
 
-def rows_of(path: Path) -> tuple[list[_Row], str]:
+def rows_of(path: Location) -> tuple[list[_Row], str]:
     if lines.is_parquet(path):
-        with lines.reading(path):
-            table = pq.read_table(path)
+        table = tables.read([path])
         records = [["" if cell is None else str(cell) for cell in row.values()] for row in table.to_pylist()]
         return [(number, ",".join(row), row) for number, row in enumerate([table.column_names, *records])], ""
     text = [line for chunk in lines.read(lines.Split(path), lines.head(path).encoding) for line in chunk.to_pylist()]
@@ -93,7 +91,7 @@ def _records(text: Sequence[str]) -> Iterator[tuple[int, str]]:
         start = end
 
 
-def _places(path: Path, rows: Sequence[_Row]) -> tuple[dict[str, int], Sequence[_Row]]:
+def _places(path: Location, rows: Sequence[_Row]) -> tuple[dict[str, int], Sequence[_Row]]:
     """The column of each role, and the rows below the header."""
     for index, (_, _, row) in enumerate(rows[:30]):
         if {"item", "title"} <= (places := fields.find_columns(row, NAMES)).keys():

@@ -18,10 +18,13 @@ from foretell.ratings.crew import Crew
 from foretell.ratings.factors import Side
 from foretell.ratings.fitted import Fitted
 from foretell.ratings.rows import Fold
+from foretell.ratings.saved import Saved
 from foretell.ratings.settings import ModelName, RatingsSettings
 from foretell.ratings.terms import Terms
+from foretell.ratings.warmth import Start
 
 _TRIAL_SWEEPS, _CHOICE_TRIAL_SWEEPS, _CHOICE_SWEEPS, _BASELINE_SWEEPS = 6, 4, 8, 3
+_WARM_SWEEPS = 2
 _FEWEST_VALIDATION_RATINGS = 200
 _FEWEST_DRAWS, _MOST_DRAWS = 60, 400
 
@@ -37,6 +40,13 @@ class Plan:
     liking: float
     stretch: float = 1.0
     chain: Chain | None = None  # for the next fit to go on from
+    start: Start | None = None  # the rows that it starts from, if it is warm
+
+    @classmethod
+    def of(cls, terms: Terms, start: Start) -> "Plan":
+        """What an earlier model's tuning chose."""
+        choices = replace(terms.choices, graded=False) if terms.choices else None
+        return cls(terms.penalty, choices, terms.liking, terms.posterior.stretch if terms.posterior else 1, None, start)
 
 
 @dataclass(frozen=True)
@@ -74,21 +84,23 @@ class Trainer:
         trial.fitted.delete()
         return plan
 
-    def fit(self, last: Fold, plan: Plan, label: str) -> Outcome:
-        """On the folds up to `last`. On the first alone it is a trial: shorter, and silent."""
+    def fit(self, last: Fold, plan: Plan, label: str, brief: bool = False) -> Outcome:
+        """On the folds up to `last`. On the first alone it is a trial: `brief`, and silent."""
         settings, terms, trial = self.settings, self._terms(last), last is Fold.FITTED
-        fitted, chosen = Fitted(self.blocks, last, terms), None
+        fitted, chosen, start = Fitted(self.blocks, last, terms), None, plan.start or Start()
         if plan.choices:
-            sweeps = settings.sweeps if self.model == "implicit" else _CHOICE_TRIAL_SWEEPS if trial else _CHOICE_SWEEPS
+            usual = _WARM_SWEEPS if plan.start else _CHOICE_TRIAL_SWEEPS if trial else _CHOICE_SWEEPS
+            sweeps = settings.sweeps if self.model == "implicit" else usual
             choices = replace(plan.choices, mean=terms.mean, spread=terms.spread)
-            chosen = self._als(last, choices, sweeps, "choices")
+            chosen = self._als(last, choices, sweeps, "choices", start=start.choice)
             history = _history(chosen)
         if plan.penalty:
             sweeps = self._trial_sweeps if trial else settings.sweeps
-            biased = self._als(last, Biased(terms.mean, terms.spread, terms.rank, plan.penalty), sweeps, label)
+            objective = Biased(terms.mean, terms.spread, terms.rank, plan.penalty)
+            biased = self._als(last, objective, sweeps, label, start=start.rating)
             fitted, history = _with(replace(fitted, rating=biased.saved), penalty=plan.penalty), _history(biased)
         if self.model == "bayes":
-            chain = self._sample(last, chosen, plan.chain, label)
+            chain = self._sample(last, chosen, plan, label, brief or trial)
             means, posterior = chain.mean(self.crew)
             fitted = _with(
                 replace(fitted, rating=means), posterior=posterior.model_copy(update={"stretch": plan.stretch})
@@ -102,7 +114,7 @@ class Trainer:
             fitted = _with(replace(fitted, choice=chosen.saved), choices=chosen.objective, liking=plan.liking)
         if not trial:
             _tell(label, self._ratings(last).count, history)
-        return Outcome(fitted, plan, history)
+        return Outcome(fitted, replace(plan, start=plan.start and Start(fitted.rating, fitted.choice)), history)
 
     def baseline(self) -> Fitted:
         return self._biased(Fold.VALIDATION, 0, tuning.BIASES_ONLY, _BASELINE_SWEEPS, exact_end=True)
@@ -121,24 +133,33 @@ class Trainer:
         return min(_TRIAL_SWEEPS, self.settings.sweeps or _TRIAL_SWEEPS)
 
     def _als(
-        self, last: Fold, objective: Biased | Choices, sweeps: int | None, label: str, exact_end: bool = True
+        self,
+        last: Fold,
+        objective: Biased | Choices,
+        sweeps: int | None,
+        label: str,
+        exact_end: bool = True,
+        start: tuple[Saved | None, ...] = (None, None),
     ) -> Fit:
-        return self.crew.finish(Fit(self.blocks, last, objective, sweeps, exact_end), label)
+        fit = Fit(self.blocks, last, objective, sweeps, exact_end)
+        fit = replace(fit, saved=start, fewest=_WARM_SWEEPS) if any(start) else fit
+        return self.crew.finish(fit, label, repr([last, objective, sweeps, exact_end]))
 
     def _biased(self, last: Fold, rank: int, penalty: Penalty, sweeps: int, exact_end: bool = False) -> Fitted:
         terms = self._terms(last)
         fit = self._als(last, Biased(terms.mean, terms.spread, rank, penalty), sweeps, "trial", exact_end)
         return _with(Fitted(self.blocks, last, terms, rating=fit.saved), rank=rank, penalty=penalty)
 
-    def _sample(self, last: Fold, chosen: Fit | None, earlier: Chain | None, label: str) -> Chain:
+    def _sample(self, last: Fold, chosen: Fit | None, plan: Plan, label: str, brief: bool) -> Chain:
         """The more ratings, the less the draws differ, and the fewer are needed."""
         ratings, settings = self._ratings(last), self.settings
         sweeps = settings.sweeps or int(np.clip(250 * (1e6 / ratings.count) ** 0.3, _FEWEST_DRAWS, _MOST_DRAWS))
-        sweeps = -(-sweeps // 3) if last is Fold.FITTED else sweeps
+        sweeps = -(-sweeps // 3) if brief else sweeps
+        rows = (plan.start or Start()).rating
         start = bayes.start(
-            self.crew, self.blocks, last, ratings, settings.length, settings.seed, sweeps, chosen, earlier
+            self.crew, self.blocks, last, ratings, settings.length, settings.seed, sweeps, chosen, plan.chain, rows
         )
-        return self.crew.finish(start, label)
+        return self.crew.finish(start, label, repr([last, plan.choices, sweeps]))
 
     def _choose_penalty(self, can: bool) -> Penalty:
         reg, base, rank = self.settings.reg, self.settings.reg_base, self.settings.length

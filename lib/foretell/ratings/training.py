@@ -2,38 +2,56 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
+from foretell.checkpoints import Checkpoints
 from foretell.errors import DataError, UsageError
-from foretell.ratings import bayes, held_out, scores, shuffle
+from foretell.ratings import bayes, held_out, scores, shuffle, warmth
 from foretell.ratings.crew import Crew
 from foretell.ratings.factors import Side
 from foretell.ratings.fitted import Fitted
+from foretell.ratings.model import Model
 from foretell.ratings.rows import Fold
 from foretell.ratings.settings import ModelName, RatingsSettings
-from foretell.ratings.trainer import Trainer
+from foretell.ratings.trainer import Plan, Trainer
 from foretell.run import Draft
+from foretell.storage import Location
+from foretell.store import Publication
 
 
-def train(draft: Draft, ratings: Path, test: Path | None, data: Mapping[str, Any], settings: RatingsSettings) -> None:
-    """`data` is what the ingest found."""
-    context, model = draft.spark.sparkContext, _model(data, settings)
+def train(
+    draft: Draft,
+    data: Publication,
+    test: Location | None,
+    settings: RatingsSettings,
+    checkpoints: Checkpoints,
+    earlier: Publication | None,
+) -> None:
+    """On an ingest, from nothing or from an `earlier` model."""
+    context, model = draft.spark.sparkContext, _model(data.manifest.details, settings)
     if model == "implicit" and not settings.choice_length(model):
         raise UsageError("The implicit model is its vectors alone, so its rank cannot be 0.")
-    timed = model == "bayes" and bool(data["months"])
-    layout, folds = shuffle.build(context, ratings, test, draft.scratch, settings, model, timed)
+    timed = model == "bayes" and bool(data.manifest.details["months"])
+    before = Model.open(earlier.folder) if earlier else None
+    layout, folds = shuffle.build(context, data["ratings"], test, draft.scratch, settings, model, timed, before)
     if not folds[Fold.FITTED].count:
         raise DataError("No rating is left to train on: --test has every pair of the input.")
-    crew = Crew.of(context, len(layout), sum(fold.count for fold in folds))
+    crew = Crew.of(context, len(layout), size := sum(fold.count for fold in folds), checkpoints)
     trainer = Trainer(crew, replace(layout, timed=timed and bayes.times_vary(crew, layout)), folds, settings, model)
-    outcome = trainer.fit(Fold.VALIDATION, trainer.tune(), "fit")
+    if before and test and warmth.has_seen_the_test(crew, layout, before):
+        warmth.refuse("the earlier model was fitted on some pairs of --test")
+        before = None
+    plan = Plan.of(before.terms, warmth.start(crew, layout, before)) if before else trainer.tune()
+    refits = not test and folds[Fold.TEST].count > 0
+    outcome = trainer.fit(Fold.VALIDATION, plan, "fit", brief=refits and bool(before))
+    draft.details |= {"warm": bool(before), "tuned_on": warmth.tuned_on(earlier) if before and earlier else size}
     held = _score(draft, trainer, outcome.fitted, tested=bool(test))
     draft.counts |= {"trained": folds[Fold.FITTED].count + folds[Fold.VALIDATION].count, "held_out": held}
     draft.details |= {"trials": trainer.trials, "fit": outcome.history}
 
-    if not test and held:
-        outcome.fitted.delete()
+    if refits:
+        if not before:
+            outcome.fitted.delete()
         outcome = trainer.fit(Fold.TEST, outcome.plan, "refit on everything")
         draft.details["refit"] = outcome.history
     outcome.fitted.publish(draft)

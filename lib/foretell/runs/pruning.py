@@ -1,15 +1,19 @@
 """Which folders of a store can go."""
 
 import datetime
+from collections import defaultdict
+from collections.abc import Iterable
 from itertools import groupby
-from pathlib import Path
 
+from foretell import storage
+from foretell.storage import Location
 from foretell.store import Publication, Store
 
 GRACE = datetime.timedelta(days=1)  # a running job may be using whatever was being written, or was current, so recently
+_RESUMABLE = datetime.timedelta(days=7)
 
 
-def surplus(store: Store, dates: int, now: datetime.datetime) -> list[Path]:
+def surplus(store: Store, dates: int, now: datetime.datetime) -> list[Location]:
     """In an order that never leaves a publication without the one that it was made from."""
     everything, earlier = store.publications(), now - GRACE
     ours = [
@@ -18,13 +22,19 @@ def surplus(store: Store, dates: int, now: datetime.datetime) -> list[Path]:
     wanted = [each for each in everything if each not in ours or each.manifest.finished > earlier]
     wanted += _current(store, ours, dates, now) + _current(store, ours, dates, earlier)
 
-    needed: set[Path] = set()
+    by_name = defaultdict(list)
+    for each in everything:
+        by_name[each.folder.name].append(each)
+    # Only one step back through `also`: what was added to holds all of its rows, and is needed by nothing later.
+    wanted += [source for each in wanted for name in _names(each.manifest.also) for source in by_name[name]]
+    needed: set[Location] = set()
     while wanted:
         if (each := wanted.pop()).folder not in needed:
             needed.add(each.folder)
-            wanted += _sources(each, everything)
+            wanted += [source for name in sources(each) for source in by_name.get(name, [])]
     old = sorted(ours, key=lambda each: each.manifest.finished, reverse=True)
     abandoned = [folder for folder in store.unpublished() if _last_change(folder) < earlier.timestamp()]
+    abandoned += [folder for folder in store.checkpoints() if _last_change(folder) < (now - _RESUMABLE).timestamp()]
     return [each.folder for each in old if each.folder not in needed] + abandoned
 
 
@@ -38,14 +48,29 @@ def _current(store: Store, published: list[Publication], dates: int, at: datetim
     return found
 
 
-def _sources(made: Publication, published: list[Publication]) -> list[Publication]:
-    """Its upstream, and any whose files were its input, as those of a download are. By name, since a store can move."""
-    names = {name for path in (made.manifest.upstream or "", *made.manifest.inputs) for name in path.split("/")}
-    return [each for each in published if each.folder.name in names]
+def sources(made: Publication) -> set[str]:
+    """Among these names are its upstream's, and those of any whose files were its input, as a download's are."""
+    return _names([made.manifest.upstream or "", *made.manifest.inputs])
 
 
-def _last_change(folder: Path) -> float:
+def readers(publication: Publication, published: list[Publication]) -> list[Publication]:
+    """Those that took something from it, at any remove, other than as their upstream."""
+    reached, found = {publication.folder.name}, []
+    for each in sorted(published, key=lambda each: each.manifest.finished):
+        if reached & _names([*each.manifest.also, *each.manifest.inputs]):
+            found.append(each)
+        if reached & (sources(each) | _names(each.manifest.also)):
+            reached.add(each.folder.name)
+    return found
+
+
+def _names(paths: Iterable[str]) -> set[str]:
+    """Publications are known by their folders' names, since a store can move."""
+    return {name for path in paths for name in path.split("/")}
+
+
+def _last_change(folder: Location) -> float:
     try:
-        return max(path.lstat().st_mtime for path in [folder, *folder.rglob("*")])
+        return max(each.stat().st_mtime_ns for each in [folder, *storage.files_below(folder).values()]) / 1e9
     except FileNotFoundError:  # its job has just deleted a scratch file
         return float("inf")

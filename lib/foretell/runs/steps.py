@@ -2,13 +2,13 @@
 
 import datetime
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
-from foretell import console
+from foretell import console, storage
 from foretell.errors import InputError, UsageError
 from foretell.run import Run
 from foretell.runs import pruning
+from foretell.storage import Location
 from foretell.store import Publication, Store
 
 
@@ -42,8 +42,8 @@ def _state(store: Store, publication: Publication, latest: Publication | None) -
     return "latest" if publication == latest else "rolled back" * store.rolled_back(publication)
 
 
-def _size(folder: Path) -> int:
-    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+def _size(folder: Location) -> int:
+    return sum(file.stat().st_size for file in storage.files_below(folder).values())
 
 
 def list_all(run: Run) -> None:
@@ -69,6 +69,8 @@ def show(run: Run, publication: Publication) -> None:
         f"  by foretell {manifest.versions['foretell']}, which checked {len(manifest.validation):,} expectations"
     )
     console.say(f"  from {manifest.upstream or 'no earlier step'}, and {len(manifest.inputs):,} input files")
+    for name in manifest.also:
+        console.say(f"  and from {name}")
     settings = {key: value for key, value in manifest.settings.items() if value is not None}
     sections: dict[str, dict[str, Any]] = {
         "outputs": summary.outputs,
@@ -84,7 +86,8 @@ def show(run: Run, publication: Publication) -> None:
 def rollback(run: Run, publication: Publication) -> None:
     store = run.store
     standing = [each for each in store.publications() if not store.rolled_back(each)]
-    store.roll_back(publication)
+    for each in [*reversed(pruning.readers(publication, standing)), publication]:
+        store.roll_back(each)
     withdrawn = [each for each in standing if store.rolled_back(each)]
     for each in withdrawn:
         console.say(f"rolled back {store.name(each)}")
@@ -104,6 +107,6 @@ def prune(run: Run, dates: int, dry: bool) -> None:
         freed += _size(folder)
         if not dry:
             run.store.delete(folder)
-        console.say(f"{'would delete' if dry else 'deleted'} {folder.relative_to(run.store.root)}")
+        console.say(f"{'would delete' if dry else 'deleted'} {storage.relative(folder, run.store.root)}")
     console.say(f"{len(folders):,} folders, {freed / 1e6:,.1f} MB")
     run.summary.counts |= {"pruned": len(folders), "bytes": freed}

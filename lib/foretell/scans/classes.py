@@ -1,15 +1,15 @@
 """Which class names mean "flag this scan", and which folder in a path names a class."""
 
-import os
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from itertools import takewhile
 
 from foretell import cells
 from foretell.errors import UsageError
+from foretell.storage import Location
 
 _LESION = "(brain)?(tumou?rs?|tumorous|cancer)"
 _POSITIVE = re.compile(f"1|y|yes|true|pos|positive|abnormal|(with|has)?{_LESION}")
@@ -68,7 +68,7 @@ class Classes:
             f"Name them with --set scans.{missing}=NAME, or several with commas between."
         )
 
-    def folders(self, files: Sequence[Path]) -> list[str]:
+    def folders(self, files: Sequence[Location]) -> list[str]:
         """Each file's class folder, or "" where it has none.
 
         That is the outermost folder with a class's name below the one that holds all the files, so that folders
@@ -77,22 +77,23 @@ class Classes:
         if not files:
             return []
         parents = {file.parent for file in files}
-        top = Path(os.path.commonpath(list(parents)))
-        below = {parent: parent.parts[len(top.parts) :] for parent in parents}
+        levels = zip(*(parent.parts for parent in parents), strict=False)
+        shared = [names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels)]
+        top, below = "".join(shared[-1:]), {parent: parent.parts[len(shared) :] for parent in parents}
         depths = {parent: _first(names, self._is_word) for parent, names in below.items()}
         if all(depth is None for depth in depths.values()):
             # Folds and patients have numbers too, so 1 and 0 are classes only right below the splits, and alone there.
             under = {parent: _first(names, _is_no_split) for parent, names in below.items()}
             level = {below[parent][depth] for parent, depth in under.items() if depth is not None}
             numbered = any(cells.number(name) is not None and self.label(name) is None for name in level)
-            if not (numbered and self._is_word(top.name)):
+            if not (numbered and self._is_word(top)):
                 depths = under
         found = Counter(depth for depth in depths.values() if depth is not None)
         classed = any(
             self.label(below[parent][depth]) is not None for parent, depth in depths.items() if depth is not None
         )
-        if not classed and (len(parents) == 1 or self.label(top.name) is not None):
-            return [top.name] * len(files)
+        if not classed and (len(parents) == 1 or self.label(top) is not None):
+            return [top] * len(files)
         usual = found.most_common(1)[0][0] if found else 0
         names = {
             parent: below[parent][min(usual, len(below[parent]) - 1) if depth is None else depth]

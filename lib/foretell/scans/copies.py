@@ -6,7 +6,6 @@ otherwise see only those, and never the copy that lies further off.
 
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from pyspark import SparkContext
@@ -15,6 +14,7 @@ from foretell import tasks
 from foretell.scans import likeness, splits
 from foretell.scans.arrays import Flags, Floats, Integers, Pixels
 from foretell.scans.stack import PART, Stack
+from foretell.storage import Location
 
 _CANDIDATES, _FITTED = 48, 2  # for each scan in a round: compared at every turn, and under a fitted warp
 _WORTH_FITTING = 0.55
@@ -31,7 +31,7 @@ class Index:
     signatures: Stack
 
     @classmethod
-    def at(cls, folder: Path) -> "Index":
+    def at(cls, folder: Location) -> "Index":
         return cls(*(Stack(folder / name) for name in ("sketches", "rings", "signatures")))
 
     def write(self, part: int, images: list[Pixels]) -> None:

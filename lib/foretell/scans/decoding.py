@@ -4,7 +4,6 @@ import hashlib
 import re
 import warnings
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pydicom
@@ -12,6 +11,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from pydicom import pixels
 
 from foretell.scans.arrays import Floats
+from foretell.storage import Location
 
 MOST_BYTES, MOST_PIXELS, SHORTEST_SIDE = 256 << 20, 50_000_000, 16
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
@@ -33,7 +33,7 @@ class Decoded:
     patient: str | None = None  # a digest that is good for grouping, and is never stored
 
 
-def decode(path: Path) -> Decoded:
+def decode(path: Location) -> Decoded:
     try:
         if not path.is_file():
             raise Unusable("there is no such file")
@@ -74,7 +74,7 @@ def _check_size(width: int, height: int, frames: int) -> None:
         raise Unusable(_SEVERAL)
 
 
-def _picture(path: Path) -> Decoded:
+def _picture(path: Location) -> Decoded:
     # Given a path, Pillow maps an uncompressed TIFF into memory, and then scrambles one that its tags say to turn.
     with path.open("rb") as file, Image.open(file, formats=["JPEG", "PNG", "TIFF"]) as image:
         kind, mode = str(image.format), image.mode
@@ -94,8 +94,9 @@ def _picture(path: Path) -> Decoded:
     return Decoded(grey, kind, mode)
 
 
-def _dicom(path: Path) -> Decoded:
-    data = pydicom.dcmread(path, force=True)
+def _dicom(path: Location) -> Decoded:
+    with path.open("rb") as file:
+        data = pydicom.dcmread(file, force=True)
     if not any(name in data for name in ("PixelData", "FloatPixelData", "DoubleFloatPixelData")):
         raise Unusable("it is DICOM with no image, or cut short")
     _check_size(int(data.Columns), int(data.Rows), int(data.get("NumberOfFrames") or 1))

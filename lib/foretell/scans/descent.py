@@ -2,15 +2,16 @@
 
 import copy
 import json
+import time
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors import safe_open
-from safetensors.torch import save_file
+from safetensors.torch import load, save
 from torch import distributed, nn
 
+from foretell import storage
+from foretell.checkpoints import Checkpoints
 from foretell.errors import ModelError
 from foretell.scans import reference, scores
 from foretell.scans.arrays import Floats, Integers
@@ -19,7 +20,10 @@ from foretell.scans.reference import Reference
 from foretell.scans.roster import Roster
 from foretell.scans.settings import ScansSettings
 from foretell.scans.stack import Stack
+from foretell.storage import Location
 
+CHECKPOINT = "reference"
+_BETWEEN_REPORTS = 2  # seconds
 _WARM_UP = 10  # steps
 _MEMORY = 0.98  # of the running average of the weights, which is what gets validated and kept
 
@@ -64,26 +68,26 @@ class Learner:
     def _networks(self) -> nn.Module:
         return nn.ModuleDict({"live": self.live, "average": self.average, "best": self.best})
 
-    def save(self, file: Path) -> None:
+    def save(self) -> bytes:
         moments = self.optimiser.state_dict()["state"]
         tensors = {f"adam.{at}.{name}": value for at, state in moments.items() for name, value in state.items()}
-        partial = file.with_suffix(".partial")
-        _write(tensors | self._networks().state_dict(), partial, json.dumps([self.steps, self.history]))
-        partial.replace(file)
+        return (
+            json.dumps([self.steps, self.history]).encode() + b"\n" + _packed(tensors | self._networks().state_dict())
+        )
 
-    def load(self, file: Path) -> None:
-        with safe_open(file, "pt") as saved:
-            self.steps, self.history = json.loads(saved.metadata()["progress"])
-            self._networks().load_state_dict({name: saved.get_tensor(name) for name in self._networks().state_dict()})
-            moments = {
-                at: {name: saved.get_tensor(f"adam.{at}.{name}") for name in ("step", "exp_avg", "exp_avg_sq")}
-                for at, _ in enumerate(self.live.parameters())
-            }
+    def load(self, checkpoint: bytes) -> None:
+        progress, _, tensors = checkpoint.partition(b"\n")
+        (self.steps, self.history), saved = json.loads(progress), load(tensors)
+        self._networks().load_state_dict({name: saved[name] for name in self._networks().state_dict()})
+        moments = {
+            at: {name: saved[f"adam.{at}.{name}"] for name in ("step", "exp_avg", "exp_avg_sq")}
+            for at, _ in enumerate(self.live.parameters())
+        }
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
 
 
-def _write(tensors: dict[str, torch.Tensor], file: Path, progress: str = "") -> None:
-    save_file({name: tensor.contiguous() for name, tensor in tensors.items()}, file, {"progress": progress})
+def _packed(tensors: dict[str, torch.Tensor]) -> bytes:
+    return save({name: tensor.contiguous() for name, tensor in tensors.items()})
 
 
 @dataclass(frozen=True)
@@ -92,15 +96,17 @@ class Descent:
     fitting: Roster
     validation: Roster
     settings: ScansSettings
-    checkpoint: Path
-    progress: Path  # holds the number of epochs done, for the driver to show
-    weights: Path  # where the best network goes
+    checkpoints: Checkpoints
+    progress: Location  # holds the number of epochs done, for the driver to show
+    weights: Location  # where the best network goes
 
     def __call__(self, device: torch.device) -> tuple[Floats, History]:
         """Train, and return the best network's validation scores with the history."""
         learner, leads = Learner(Hardware.of(device), self.settings), distributed.get_rank() == 0
-        if self.checkpoint.exists():
-            learner.load(self.checkpoint)
+        earlier = [self.checkpoints.restore(CHECKPOINT) if leads else None]
+        distributed.broadcast_object_list(earlier)  # another run could change it between one worker's read and the next
+        if earlier[0]:
+            learner.load(earlier[0])
         while not self._finished(learner.history):
             loss = self._epoch(learner, leads)
             found = learner.score(learner.average, self.pixels, self.validation.ids)
@@ -111,9 +117,9 @@ class Descent:
                 learner.best.load_state_dict(learner.average.state_dict())
             learner.history.append({"loss": loss, "auc": auc})
             if leads:
-                learner.save(self.checkpoint)
+                self.checkpoints.save(CHECKPOINT, learner.save())
         if leads:
-            _write(learner.best.state_dict(), self.weights)
+            storage.write(self.weights, _packed(learner.best.state_dict()))
         return learner.score(learner.best, self.pixels, self.validation.ids), learner.history
 
     def _finished(self, history: History) -> bool:
@@ -126,10 +132,11 @@ class Descent:
         random = np.random.default_rng([self.settings.seed, epoch])
         scans = self.fitting.sample(self.settings.copies, int(random.integers(2**31)))
         batches = np.array_split(random.permutation(len(scans)), -(-len(scans) // self.settings.batch))
-        losses = []
+        losses, reported = [], 0.0
         for batch in batches:
             changes = reference.draw_changes(random, len(batch))
             losses.append(learner.step(self.pixels, scans.ids[batch], scans.labels[batch], changes))
-            if leads:
-                self.progress.write_text(str(epoch + len(losses) / len(batches)))
+            if leads and time.monotonic() > reported + _BETWEEN_REPORTS:
+                storage.write(self.progress, str(epoch + len(losses) / len(batches)))
+                reported = time.monotonic()
         return float(np.mean(losses))

@@ -2,19 +2,20 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from pyspark import SparkContext
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
-from foretell import console, tasks
+from foretell import console, storage, tasks
+from foretell.checkpoints import Checkpoints
 from foretell.errors import UsageError
 from foretell.scans import baseline, model
 from foretell.scans.arrays import Flags, Floats, Integers
 from foretell.scans.roster import Roster
 from foretell.scans.settings import ScansSettings
 from foretell.scans.stack import Stack, runs
+from foretell.storage import Location
 
 
 @dataclass(frozen=True)
@@ -30,14 +31,14 @@ class Fitter:
     scans: Roster  # all that may be trained on
     sample: Roster  # those without the surplus copies
     settings: ScansSettings
-    folder: Path
-    scratch: Path
+    folder: Location
+    scratch: Location
 
     def perceptron(self, context: SparkContext) -> Fit:
         def fit(scans: Roster) -> Fit:
             small = np.concatenate([baseline.thumbnails(self.pixels[ids]) for ids in runs(scans.ids, 1)])
             line, found, history = baseline.fit(small, scans, self.settings.seed)
-            save_file(line, model.weights(self.folder, "perceptron"))
+            storage.write(model.weights(self.folder, "perceptron"), save(line))
             return Fit(np.ones(len(scans), bool), found, history)
 
         return tasks.each(context, fit, [self.sample])[0]
@@ -64,37 +65,37 @@ class Fitter:
                 torch.from_numpy(features[ids]).to(model.task_hardware().device), self.sample
             )
             arrays = {name: value.numpy(force=True) for name, value in vars(head).items()}
-            save_file(arrays, model.weights(self.folder, "pretrained"))
+            storage.write(model.weights(self.folder, "pretrained"), save(arrays))
             return Fit(np.ones(len(ids), bool), found, trials)
 
         with tasks.watched(context, "features"):
             parts = tasks.each(context, extract, list(enumerate(runs(self.sample.ids, context.defaultParallelism))))
         return tasks.each(context, fit, [np.concatenate(parts)])[0]
 
-    def reference(self, context: SparkContext, checkpoint: Path) -> Fit:
+    def reference(self, context: SparkContext, checkpoints: Checkpoints) -> Fit:
         from foretell import workers
-        from foretell.scans.descent import Descent
+        from foretell.scans.descent import CHECKPOINT, Descent
 
         slots = workers.slots(context)
         size = self.settings.workers or max(1, min(slots, self.settings.batch // 2))
         if size > slots:
             raise UsageError(f"scans.workers is {size}, but Spark can run only {slots} tasks at once.")
-        console.say(f"  {size} worker{'s' * (size > 1)}{', resuming from the checkpoint' * checkpoint.exists()}")
-        checkpoint.parent.mkdir(parents=True, exist_ok=True)
+        resuming = ", resuming from the checkpoint" * bool(checkpoints.restore(CHECKPOINT))
+        console.say(f"  {size} worker{'s' * (size > 1)}{resuming}")
         validated, progress = self.sample.folds == 0, self.scratch / "progress"
         descent = Descent(
             self.pixels,
             self.scans[self.scans.folds != 0],
             self.sample[validated],
             self.settings,
-            checkpoint,
+            checkpoints,
             progress,
             model.weights(self.folder, "reference"),
         )
 
         def epochs() -> tuple[float, float] | None:
-            with suppress(OSError, ValueError):  # not written yet, or being written
-                return float(progress.read_text()), self.settings.epochs
+            with suppress(OSError, ValueError):  # not written yet
+                return float(progress.read_bytes()), self.settings.epochs
             return None
 
         with tasks.polled("training", epochs):

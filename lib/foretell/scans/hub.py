@@ -1,11 +1,11 @@
 """Bring a backbone's files into the store, on the driver, so that executors and later predictions need no network."""
 
-import shutil
 from pathlib import Path
 
 from huggingface_hub import logging, snapshot_download
 from huggingface_hub.utils import disable_progress_bars
 
+from foretell import storage
 from foretell.errors import InputError
 
 _FILES = ["config.json", "preprocessor_config.json", "model*.safetensors", "model.safetensors.index.json"]
@@ -32,7 +32,6 @@ def locate(name: str) -> list[Path]:
     return files
 
 
-def copy(files: list[Path], folder: Path) -> None:
-    folder.mkdir()
+def copy(files: list[Path], folder: storage.Location) -> None:
     for file in files:
-        shutil.copyfile(file, folder / file.name)
+        storage.copy(file, folder / file.name)

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from foretell import console
+from foretell import console, profiles
 from foretell.errors import DataError
+from foretell.profiles import Profile
 from foretell.rejects import Gate
 from foretell.run import Draft
 from foretell.scans import copies, listing, reading, splits
@@ -18,7 +19,7 @@ from foretell.scans.settings import ScansSettings
 from foretell.scans.stack import Stack
 
 
-def ingest(draft: Draft, entries: Sequence[Entry], test: Sequence[Entry], settings: ScansSettings) -> None:
+def ingest(draft: Draft, entries: Sequence[Entry], test: Sequence[Entry], settings: ScansSettings) -> Profile:
     context, gate = draft.spark.sparkContext, Gate(draft, settings.max_rejected, "scans.max_rejected")
     pixels, index = Stack(draft.folder / "pixels"), Index.at(draft.scratch)
 
@@ -54,6 +55,8 @@ def ingest(draft: Draft, entries: Sequence[Entry], test: Sequence[Entry], settin
         side: sorted({entry.name for entry in entries if entry.label == label})
         for side, label in (("positive", 1), ("negative", 0))
     }
+    labels = profiles.histogram(scans["label"].value_counts().to_dict())
+    return Profile(rows=len(scans), histograms={"labels": labels}, grows=False)
 
 
 def _describe(draft: Draft, scans: pd.DataFrame) -> None:

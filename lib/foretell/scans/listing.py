@@ -11,9 +11,10 @@ from typing import TypeVar
 
 import pyarrow as pa
 
-from foretell import cells, fields, lines, storage
+from foretell import cells, fields, inputs, lines, storage
 from foretell.errors import InputError
 from foretell.scans.classes import Classes, folded, spelling
+from foretell.storage import Location
 
 MOST_FILES = 200_000
 # Rejects that were set aside on purpose, and are no sign of bad data.
@@ -34,7 +35,11 @@ _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "dicomdir"}  # hidden by Windows, o
 _MOST_TABLE_BYTES = 256 << 20
 _TITLE_ROWS = 30
 Item = TypeVar("Item")
-_exists = os.path.isfile  # unlike Path.is_file, it takes a name that is too long for no file
+
+
+def _exists(file: Location) -> bool:
+    """Unlike `Path.is_file`, it takes a name that is too long for no file."""
+    return os.path.isfile(file) if isinstance(file, Path) else file.is_file()  # noqa: PTH113
 
 
 class _NoTable(InputError):
@@ -43,18 +48,18 @@ class _NoTable(InputError):
 
 @dataclass(frozen=True)
 class Entry:
-    path: Path
+    path: Location
     name: str = ""  # of its class, as the user wrote it
     patient: str | None = None
-    table: Path | None = None  # that lists it
+    table: Location | None = None  # that lists it
     line: int = 1
     fault: str | None = None  # why it is a reject, where that is known without opening it
     label: int | None = None
 
 
-def list_files(patterns: Iterable[str], without: Iterable[Path] = ()) -> list[Path]:
+def list_files(patterns: Iterable[str], without: Iterable[Location] = ()) -> list[Location]:
     """Links keep their own names, since the folder that a link is in gives its class."""
-    files = storage.list_files(patterns, without, resolve=False)
+    files = inputs.list_files(patterns, without, resolve=False)
     for file in files:
         if re.search("[\ud800-\udfff]", str(file)):
             raise InputError(f"The name of {str(file)!a} is not UTF-8. Rename it.")
@@ -67,7 +72,9 @@ def _within_limit(items: list[Item]) -> list[Item]:
     return items
 
 
-def for_training(files: Sequence[Path], test: Sequence[Path], classes: Classes) -> tuple[list[Entry], list[Entry]]:
+def for_training(
+    files: Sequence[Location], test: Sequence[Location], classes: Classes
+) -> tuple[list[Entry], list[Entry]]:
     """The labelled entries of --input and of --test."""
     entries = _entries(files, classes, need_labels=True)
     settled = classes.settled(entry.name for entry in entries if entry.name)
@@ -86,24 +93,24 @@ def for_training(files: Sequence[Path], test: Sequence[Path], classes: Classes) 
     return [labelled(entry, _TESTED if entry.path in tested else None) for entry in entries], [*map(labelled, held)]
 
 
-def for_prediction(files: Sequence[Path], classes: Classes) -> list[Entry]:
+def for_prediction(files: Sequence[Location], classes: Classes) -> list[Entry]:
     return [replace(entry, label=classes.label(entry.name)) for entry in _entries(files, classes, need_labels=False)]
 
 
-def sources(entries: Iterable[Entry]) -> list[Path]:
+def sources(entries: Iterable[Entry]) -> list[Location]:
     """The files that decide what the entries give."""
     files = dict.fromkeys(file for entry in entries for file in (entry.table, entry.path) if file)
     return list(filter(_exists, files))
 
 
-def _entries(files: Sequence[Path], classes: Classes, need_labels: bool) -> list[Entry]:
+def _entries(files: Sequence[Location], classes: Classes, need_labels: bool) -> list[Entry]:
     """A table of labels among the files decides which scans there are. Without one, the folders give the classes."""
     texts = {file for file in files if _TABLE.fullmatch(file.name)}
     images = [file for file in files if file not in texts]
     finder = _Finder(images)
     listed: list[Entry] = []
     folders, others = classes.folders(images), []
-    for file in sorted(texts):
+    for file in sorted(texts, key=str):
         try:
             rows = _read_table(file, finder, need_labels)
             if not any(_exists(row.path) for row in rows):
@@ -126,29 +133,35 @@ def _entries(files: Sequence[Path], classes: Classes, need_labels: bool) -> list
 class _Finder:
     """From a table's cell to a file: by its path from the table's folder, or else by the end of an input's path."""
 
-    def __init__(self, images: Sequence[Path]) -> None:
-        self._by_name: dict[str, list[Path]] = defaultdict(list)
+    def __init__(self, images: Sequence[Location]) -> None:
+        self._by_name: dict[str, list[Location]] = defaultdict(list)
+        self._listed = {image: image for image in images}  # a remote one knows its size, and that it exists
         for image in images:
             for name in {image.name, image.stem}:
                 self._by_name[folded(name)].append(image)
 
-    def find(self, cell: str, folder: Path) -> Path:
+    def find(self, cell: str, folder: Location) -> Location:
         written = cell.replace("\\", "/").replace("\0", "")
-        path = Path(os.path.normpath(folder / written))
+        path = self._at(written, folder)
         # macOS and the rest spell accents in file names differently.
         for form in (written, unicodedata.normalize("NFC", written), unicodedata.normalize("NFD", written)):
-            if _exists(found := os.path.normpath(folder / form)):
-                return Path(found)
+            if _exists(found := self._at(form, folder)):
+                return found
         end = "/" + folded(written.removeprefix("./"))
         matches = [
             image
             for image in self._by_name.get(folded(path.name), [])
-            if any(folded(str(form)).endswith(end) for form in (image, image.with_suffix("")))
+            if any(folded(str(form)).endswith(end) for form in (image, image.parent / image.stem))
         ]
         return matches[0] if len(matches) == 1 else path
 
+    def _at(self, written: str, folder: Location) -> Location:
+        is_uri = written.startswith(("file:/", *(f"{scheme}://" for scheme in storage.SCHEMES)))
+        path = storage.locate(written if is_uri else str(folder / written), resolve=False)
+        return self._listed.get(path, path)
 
-def _read_table(file: Path, finder: _Finder, need_labels: bool) -> list[Entry]:
+
+def _read_table(file: Location, finder: _Finder, need_labels: bool) -> list[Entry]:
     if _exists(file) and file.stat().st_size > _MOST_TABLE_BYTES:
         raise InputError(f"{file} is over {_MOST_TABLE_BYTES >> 20} MB, which is too large for a table of labels.")
     try:
@@ -179,7 +192,9 @@ def _read_table(file: Path, finder: _Finder, need_labels: bool) -> list[Entry]:
     ]
 
 
-def _columns(file: Path, rows: Sequence[list[str]], finder: _Finder, need_labels: bool) -> tuple[dict[str, int], int]:
+def _columns(
+    file: Location, rows: Sequence[list[str]], finder: _Finder, need_labels: bool
+) -> tuple[dict[str, int], int]:
     """The place of each role, and the first row of data."""
     needed = {"path", "label"} if need_labels else {"path"}
     for index, row in enumerate(rows):

@@ -49,7 +49,7 @@ class Reader:
 
     def _reject(self, entry: Entry, reason: str) -> None:
         # A table's line may name the patient, so only its path is kept.
-        place = (entry.table, entry.line, str(entry.path)) if entry.table else (entry.path, 1, entry.path.name)
+        place = (entry.table, entry.line, str(entry.path)) if entry.table else (entry.path, entry.line, entry.path.name)
         for column, value in zip(self.rejects.values(), (str(place[0]), *place[1:], reason), strict=True):
             column.append(value)
 

@@ -14,6 +14,7 @@ from foretell.scans import charts, evaluation, model
 from foretell.scans.arrays import Integers
 from foretell.scans.model import Terms
 from foretell.scans.stack import Stack
+from foretell.storage import Location
 from foretell.store import Publication
 
 _EXAMPLES, _MISTAKES, _PICTURES, _COPIES = 15, 6, 6, 8
@@ -66,7 +67,7 @@ def _name(path: str) -> str:
     return "/".join(Path(path).parts[-2:])
 
 
-def _cards(draft: Draft, pixels: Stack, folder: Path, terms: Terms, rows: pd.DataFrame) -> list[dict[str, Any]]:
+def _cards(draft: Draft, pixels: Stack, folder: Location, terms: Terms, rows: pd.DataFrame) -> list[dict[str, Any]]:
     flags = rows["predicted"].tolist()
 
     def draw(ids: Integers) -> list[dict[str, str]]:

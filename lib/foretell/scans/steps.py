@@ -1,20 +1,18 @@
 """The steps of the scans job: read, call, validate, publish."""
 
-import hashlib
-import json
 from argparse import Namespace
 from collections.abc import Sequence
-from pathlib import Path
 
 import pyarrow as pa
 
-from foretell import console, storage
+from foretell import console, history, storage
 from foretell.rejects import Gate
 from foretell.run import Draft, Run
 from foretell.scans import evaluation, hub, intake, listing, model, reading, training
 from foretell.scans.classes import Classes
 from foretell.scans.model import Terms
 from foretell.scans.reading import Reader
+from foretell.storage import Location
 from foretell.store import Publication
 
 _FREE = ("workers", "epochs", "patience")  # settings that may change while a checkpoint stays good
@@ -23,7 +21,7 @@ _FREE = ("workers", "epochs", "patience")  # settings that may change while a ch
 def execute(run: Run, arguments: Namespace) -> None:
     own = [run.store.root, *(file.resolve() for file in (arguments.config, arguments.summary) if file)]
     test = listing.list_files(arguments.test or [], own)
-    files = listing.list_files(arguments.input or [], [*own, *map(storage.to_path, arguments.test or [])])
+    files = listing.list_files(arguments.input or [], [*own, *map(storage.locate, arguments.test or [])])
     match arguments.step:
         case "run":
             run_all(run, files, test)
@@ -39,34 +37,27 @@ def execute(run: Run, arguments: Namespace) -> None:
             predict(run, run.latest("scans/train"), files)
 
 
-def run_all(run: Run, files: Sequence[Path], test: Sequence[Path] = ()) -> None:
+def run_all(run: Run, files: Sequence[Location], test: Sequence[Location] = ()) -> None:
     trained = train(run, ingest(run, files, test))
     evaluate(run, trained)
     report(run, trained)
 
 
-def ingest(run: Run, files: Sequence[Path], test: Sequence[Path] = ()) -> Publication:
+def ingest(run: Run, files: Sequence[Location], test: Sequence[Location] = ()) -> Publication:
     settings = run.settings.scans
     entries, held = listing.for_training(files, test, Classes(settings.positive, settings.negative))
     inputs = {"input": listing.sources(entries), "test": listing.sources(held)}
-    return run.step("scans/ingest", lambda draft: intake.ingest(draft, entries, held, settings), inputs=inputs)
+    return history.ingest(run, "scans/ingest", lambda draft, *_: intake.ingest(draft, entries, held, settings), inputs)
 
 
 def train(run: Run, data: Publication) -> Publication:
     settings = run.settings.scans
     backbone = hub.locate(settings.backbone) if settings.model == "pretrained" else []
-    # Outside the step's folder and free of its date, so that the same command finds it after a failure, even next day.
-    given = data.manifest.inputs, data.manifest.versions, data.manifest.details, data.manifest.counts
-    chosen = [
-        {key: value for key, value in each.items() if key not in _FREE}
-        for each in (data.manifest.settings, dict(settings))
-    ]
-    key = hashlib.sha256(json.dumps([given, chosen]).encode()).hexdigest()[:16]
-    checkpoint = run.store.root / "scans/checkpoints" / f"{key}.safetensors"
+    checkpoints = run.checkpoints(data, free=_FREE)
 
     def work(draft: Draft) -> None:
-        training.train(draft, data, settings, backbone, checkpoint)
-        checkpoint.unlink(missing_ok=True)
+        training.train(draft, data, settings, backbone, checkpoints)
+        checkpoints.clear()
 
     return run.step("scans/train", work, data, {"backbone": backbone})
 
@@ -100,7 +91,7 @@ def report(run: Run, trained: Publication) -> Publication:
     return page
 
 
-def predict(run: Run, trained: Publication, files: Sequence[Path]) -> Publication:
+def predict(run: Run, trained: Publication, files: Sequence[Location]) -> Publication:
     folder = trained["model"]
     terms = Terms.open(folder)
     entries = listing.for_prediction(files, Classes(terms.positive, terms.negative))
@@ -110,7 +101,7 @@ def predict(run: Run, trained: Publication, files: Sequence[Path]) -> Publicatio
         table = draft.table("predictions", "scan_predictions")
 
         def score(reader: Reader) -> int:
-            decided = terms.calibration.decide(model.score(folder, terms.kind, reader.images())[0])
+            decided = model.predict(folder, reader)
             known = {name: [row[name] for row in reader.accepted] for name in ("path", "label")}
             table.write(
                 f"{reader.part:05}", dict.fromkeys(table.types, pa.nulls(len(reader.accepted))) | known | decided

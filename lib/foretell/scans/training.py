@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import logit
 
 from foretell import console, tables, tasks
+from foretell.checkpoints import Checkpoints
 from foretell.errors import ModelError
 from foretell.run import Draft
 from foretell.scans import calibration, hub, model, scores, splits
@@ -22,7 +23,9 @@ MOST_IN_MEMORY = 20_000  # scans in the sample, whose features one task holds
 _CLEARLY = 0.05  # of AUC
 
 
-def train(draft: Draft, data: Publication, settings: ScansSettings, backbone: list[Path], checkpoint: Path) -> None:
+def train(
+    draft: Draft, data: Publication, settings: ScansSettings, backbone: list[Path], checkpoints: Checkpoints
+) -> None:
     context, pixels, kind = draft.spark.sparkContext, Stack(data.folder / "pixels"), settings.model
     everything = tables.read(data["scans"]).to_pandas().set_index("id", drop=False)
     scans = _roster(everything[everything["split"] == "train"], data.manifest.settings["split"] == "groups")
@@ -30,7 +33,7 @@ def train(draft: Draft, data: Publication, settings: ScansSettings, backbone: li
     sample = whole[splits.sample(whole.folds, whole.labels, MOST_IN_MEMORY // (2 * splits.FOLDS), settings.seed)]
     rarer = float(logit(whole.labels.mean()) - logit(sample.labels.mean()))  # the cap falls on the larger class
     console.say(f"  {kind}, from {len(scans):,} scans; {len(sample):,} once surplus copies are left out")
-    (folder := draft.folder / "model").mkdir()
+    folder = draft.folder / "model"
 
     fitter = Fitter(pixels, scans, sample, settings, folder, draft.scratch)
     fits: dict[Kind, Fit] = {"perceptron": fitter.perceptron(context)}
@@ -38,7 +41,7 @@ def train(draft: Draft, data: Publication, settings: ScansSettings, backbone: li
         hub.copy(backbone, folder / "backbone")
         fits[kind] = fitter.pretrained(context)
     elif kind == "reference":
-        fits[kind] = fitter.reference(context, checkpoint)
+        fits[kind] = fitter.reference(context, checkpoints)
     validated = everything.loc[sample.ids[fits[kind].validated]]
     validation = {name: fit.scores if name == kind else fit.scores[fits[kind].validated] for name, fit in fits.items()}
     _gate(draft, validation[kind], validation["perceptron"], validated)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from pyspark import SparkContext
 
 from foretell import tasks
 from foretell.run import Draft
@@ -20,12 +21,12 @@ from foretell.weather.scoreboard import Scoreboard
 from foretell.weather.settings import WeatherSettings
 from foretell.weather.signals import TMAX, Record
 from foretell.weather.simulation import Forecaster, Noise
-from foretell.weather.stored import Stored
+from foretell.weather.stored import ENSEMBLE, Stored
 from foretell.weather.variables import NUMERIC, TYPES
 
 DETAILED = 20  # stations: up to here every day is an origin, and this many get the history study and the examples
 _WIDEST_STRIDE = 29  # days between origins
-_SAMPLES = 256
+_SAMPLES, _FEW_SAMPLES = 256, 32
 _LONGEST_HISTORY = 14
 _EXAMPLE_DATES, _EXAMPLE_LEADS, _EXAMPLE_SAMPLES = 3, 3, 10
 _STREAM = 3  # of random numbers
@@ -78,6 +79,34 @@ def backtest_all(draft: Draft, fits: list[Stored], settings: WeatherSettings) ->
     }
     draft.details |= {"notes": [note for note, applies in notes.items() if applies], "detailed": detailed}
     draft.counts |= {"backtested": len(fitted), "origins": sum(len(trial.origins) for trial in trials)}
+    return board
+
+
+def try_out(context: SparkContext, fits: list[Stored], settings: WeatherSettings) -> Scoreboard:
+    """Tomorrow's maximum alone, at a few stations: enough to tell that models are not fit to publish."""
+    fitted = [fit for fit in fits if not fit.flag]
+    board = Scoreboard()
+    hands = tasks.per_core(context, fitted[:: -(-len(fitted) // DETAILED) or 1])
+    for found in tasks.each(context, partial(_try_hand, settings.seed), hands):
+        board.merge(found)
+    return board
+
+
+def _try_hand(seed: int, fits: list[Stored]) -> Scoreboard:
+    board = Scoreboard()
+    for fit in fits:
+        plan, (shared, models) = fit.plan, fit.load()
+        if TMAX in shared.emitted:
+            record = plan.record()
+            origins = np.arange(plan.test_from - plan.station.first, len(record.days) - 1)
+            targets, noise = origins[:, None] + 1, Noise(shared, 1, _FEW_SAMPLES, plan.station.random(seed, _STREAM))
+            outlooks = {
+                ENSEMBLE: Forecaster(shared, record).outlook(models[ENSEMBLE], origins, noise),
+                CLIMATOLOGY: baselines.climatology(plan.training(), ["tmax"], record.days[0] + targets),
+            }
+            for model, forecasts in outlooks.items():
+                summary = forecasts.summary("tmax", outlook.observed(record, "tmax", targets))
+                board.score(model, "tmax", outlook.scores("tmax", summary), summary)
     return board
 
 

@@ -6,13 +6,13 @@ https://www.ncei.noaa.gov/support/access-data-service-api-user-documentation
 import datetime
 import re
 from collections.abc import Sequence
-from pathlib import Path
 from time import sleep
 
 import requests
 
-from foretell import console
+from foretell import console, storage
 from foretell.errors import InputError, UsageError
+from foretell.storage import Location
 from foretell.weather.readings import ELEMENTS, GHCN_ID
 from foretell.weather.settings import WeatherSettings
 
@@ -30,7 +30,7 @@ def station_ids(given: Sequence[str]) -> list[str]:
 
 
 def fetch(
-    stations: Sequence[str], first: datetime.date, last: datetime.date, folder: Path, settings: WeatherSettings
+    stations: Sequence[str], first: datetime.date, last: datetime.date, folder: Location, settings: WeatherSettings
 ) -> dict[str, int]:
     """Write STATION.csv for each station that has data, one request at a time. Returns each station's days."""
     query = {
@@ -53,7 +53,7 @@ def fetch(
                 start = content[:200].decode(errors="replace")
                 raise InputError(f"{settings.download_url} did not answer for {station} with daily data, but: {start}")
             if rows:
-                (folder / f"{station}.csv").write_bytes(content)
+                storage.write(folder / f"{station}.csv", content)
             days[station] = len(rows)
             show(done, len(stations))
     return days

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +10,7 @@ import pyarrow.compute as pc
 
 from foretell import fields, lines
 from foretell.errors import InputError, UsageError
+from foretell.storage import Location
 from foretell.weather import archive, orders
 from foretell.weather.readings import GHCN_ID, Batch, Rows
 from foretell.weather.settings import WeatherSettings
@@ -21,7 +21,7 @@ _LIKE_DATA = r"\W\d{8}\W+[A-Z]{2}\w\w\W|\d{9}[A-Z]{2}\w\w"
 _HEADING = r"(?i)\bdate\b"
 
 
-def read(path: Path, settings: WeatherSettings) -> Iterator[Batch]:
+def read(path: Location, settings: WeatherSettings) -> Iterator[Batch]:
     """Every line that is not empty, a header or a title above it is in the `rows` of one batch."""
     head = lines.head(path)
     sample = [line for line in head.lines if not re.match(_EMPTY, line)]
@@ -44,7 +44,7 @@ def read(path: Path, settings: WeatherSettings) -> Iterator[Batch]:
 
 
 def _opened_by(
-    line: str, number: int, path: Path, encoding: str, separator: str, settings: WeatherSettings
+    line: str, number: int, path: Location, encoding: str, separator: str, settings: WeatherSettings
 ) -> Iterator[Batch] | None:
     """The file's batches, if this line is its header or its first data."""
     chunks = _chunks(path, encoding, number)
@@ -65,7 +65,7 @@ def _opened_by(
     return None
 
 
-def _chunks(path: Path, encoding: str, opening: int) -> Iterator[Rows]:
+def _chunks(path: Location, encoding: str, opening: int) -> Iterator[Rows]:
     """The lines from the opening one on, and any before it that look like data and so must be accounted for."""
     first = 1
     for text in lines.read(lines.Split(path), encoding):

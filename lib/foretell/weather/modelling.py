@@ -6,12 +6,14 @@ from collections import Counter
 import pyarrow.compute as pc
 
 from foretell import console, tables
-from foretell.errors import ModelError, UsageError
+from foretell.errors import InputError, ModelError, UsageError
 from foretell.run import Draft, Run
 from foretell.store import Publication
 from foretell.weather import backtesting, fitting, forecasting, planning, records, stored, variables
 from foretell.weather.baselines import CLIMATOLOGY, PERSISTENCE, RIDGE
 from foretell.weather.baum_welch import Stop
+from foretell.weather.planning import FEWEST_DAYS, Plan
+from foretell.weather.records import Station, day_number
 from foretell.weather.scoreboard import Scoreboard
 from foretell.weather.settings import WeatherSettings
 from foretell.weather.stored import ENSEMBLE, SINGLE, Period, Stored
@@ -25,14 +27,16 @@ _SHOWN = 5  # stations on the console
 _CHANCES = {"prcp": "wet", "snow": "snow", "frost": "frost", "cold_wet": "cold and wet"}
 
 
-def train(run: Run, data: Publication) -> Publication:
-    settings = run.settings.weather
+def train(run: Run, data: Publication, warm: bool = False) -> Publication:
+    settings, before = run.settings.weather, _to_start_from(run) if warm else None
 
     def work(draft: Draft) -> None:
-        stations = list(records.unpack(draft, data["observations"], settings).values())
-        places = tables.read(data["stations"])
-        plans = planning.make(draft.spark.sparkContext, stations, places, settings)
-        outcomes = fitting.fit_all(draft, plans, settings)
+        context, stations = draft.spark.sparkContext, records.unpack(draft, data["observations"], settings)
+        places, checkpoints = tables.read(data["stations"]), run.checkpoints(data, before and before.folder.name)
+        plans = planning.make(context, list(stations.values()), places, settings)
+        outcomes = fitting.fit_all(draft, plans, settings, checkpoints, _starts(before, plans) if before else {})
+        _require_sound(backtesting.try_out(context, stored.find(draft.folder, stations, Period.BACKTEST), settings))
+        checkpoints.clear()
         flagged = sorted((each.station, each.flag) for each in outcomes if each.flag and each.period is Period.FORECAST)
         stops = Counter(tables.read(draft.folder / "members", ["stop"])["stop"].to_pylist())
         draft.counts |= {"fitted": len(plans) - len(flagged), "flagged": len(flagged)}
@@ -48,7 +52,26 @@ def train(run: Run, data: Publication) -> Publication:
         if silent := len(places) - len(plans):
             console.say(f"  stations with no measurement in the period, and so no forecast: {silent:,}")
 
-    return run.step("weather/train", work, data)
+    return run.step("weather/train", work, data, options=warm or None, also=[before] if before else [])
+
+
+def _to_start_from(run: Run) -> Publication | None:
+    before, shape = run.store.latest("weather/train", run.today), ("members", "states", "single_states")
+    if before and all(before.manifest.settings[name] == getattr(run.settings.weather, name) for name in shape):
+        return None if before.damage() else before
+    console.say("There is no earlier model with these settings, so --warm starts from nothing.")
+    return None
+
+
+def _starts(before: Publication, plans: list[Plan]) -> fitting.Earlier:
+    """A backtest's model starts only from one that saw none of its test days."""
+    by_id, starts = {plan.station.id: plan for plan in plans}, {}
+    parts = {period: stored.parts_of(before.folder, period) for period in Period}
+    for row in tables.read(before["fits"]).to_pylist():
+        plan, period = by_id.get(row["station"]), Period(row["period"])
+        if plan and not row["flag"] and (period is Period.FORECAST or day_number(row["test_from"]) <= plan.test_from):
+            starts[row["station"], period] = Stored(plan, period, None, parts[period][row["station"]])
+    return starts
 
 
 def backtest(run: Run, trained: Publication) -> Publication:
@@ -65,23 +88,48 @@ def backtest(run: Run, trained: Publication) -> Publication:
     return run.step("weather/backtest", work, trained)
 
 
-def forecast(run: Run, trained: Publication) -> Publication:
+def forecast(run: Run, trained: Publication, data: Publication | None = None, variant: str = "") -> Publication:
+    """From the days in `data`, which may be newer than the models."""
     _require_same_settings(run.settings.weather, trained)
+    newer = [data] if data and run.store.name(data) != trained.manifest.upstream else []
 
     def work(draft: Draft) -> None:
-        fits = _fits(run, draft, trained, Period.FORECAST)
+        fits = _fits(run, draft, trained, Period.FORECAST, *newer)
         forecasting.forecast_all(draft, fits, run.settings.weather)
         draft.counts["forecast"] = len(fits)
 
-    published = run.step("weather/forecast", work, trained)
+    published = run.step("weather/forecast", work, trained, None, [each.folder.name for each in newer], variant, newer)
     _show_tomorrow(published, _display(run, trained))
     console.say(f"  forecasts: {published['forecasts']}")
     return published
 
 
-def _fits(run: Run, draft: Draft, trained: Publication, period: Period) -> list[Stored]:
-    as_trained = WeatherSettings.model_validate(trained.manifest.settings)
-    return stored.find(trained, records.unpack(draft, run.store.upstream(trained)["observations"], as_trained), period)
+def _fits(
+    run: Run, draft: Draft, trained: Publication, period: Period, newer: Publication | None = None
+) -> list[Stored]:
+    as_trained = WeatherSettings.model_validate({name: trained.manifest.settings[name] for name in _FIXED_BY_TRAINING})
+    stations = records.unpack(draft, run.store.upstream(trained).whole()["observations"], as_trained)
+    if newer:
+        stations |= _continuations(stations, records.unpack(draft, newer["observations"], as_trained), newer)
+    return stored.find(trained.folder, stations, period)
+
+
+def _continuations(known: dict[str, Station], latest: dict[str, Station], data: Publication) -> dict[str, Station]:
+    """The stations whose newer records a forecast can start from: as recent, and as long or a year long."""
+    usable = {
+        key: new
+        for key, new in latest.items()
+        if (old := known.get(key)) and new.last >= old.last and new.first <= max(old.first, new.last - FEWEST_DAYS)
+    }
+    if not usable:
+        raise InputError(
+            f"The latest ingest, {data.folder.name}, continues none of the stations that the models were trained on.\n"
+            "Add new days with `weather ingest --append`, or run `weather train` on that ingest."
+        )
+    console.say(f"  {len(usable):,} of the {len(known):,} stations start from {data.folder.name}, with no new fit")
+    if unknown := len(latest.keys() - known.keys()):
+        console.say(f"  {unknown:,} of its stations have no forecast until `weather train` runs")
+    return usable
 
 
 def _require_same_settings(settings: WeatherSettings, trained: Publication) -> None:
@@ -112,7 +160,7 @@ def _require_sound(board: Scoreboard) -> None:
     if _first(board, ENSEMBLE, "tmax", "count") >= _FEWEST_TO_JUDGE and rmse > _CLEARLY_WORSE * baseline + 0.1:
         raise ModelError(
             f"The ensemble's RMSE for tomorrow's maximum is {rmse:.2f} °C, against {baseline:.2f} from climatology. "
-            "The backtest was not published.\nLook for a break in the data, and set weather.start after it."
+            "Nothing was published.\nLook for a break in the data, and set weather.start after it."
         )
 
 

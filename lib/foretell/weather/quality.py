@@ -39,6 +39,7 @@ _CHECKS = {
     "X": "bounds",
     "Z": "Datzilla",
 }
+EARLIER = -1  # as a reading's file: it comes from the ingest that is being added to
 _TMAX, _TMIN, _PRCP = (ELEMENTS.index(code) for code in ("TMAX", "TMIN", "PRCP"))
 _LOWEST = np.array([VARIABLES[name].lowest if name in MEASURED else 0 for name in COLUMNS])
 _HIGHEST = np.array([VARIABLES[name].highest if name in MEASURED else np.inf for name in COLUMNS])
@@ -115,12 +116,13 @@ def clean(given: Readings) -> Cleaned:
 
     values = table[:, :MULTIDAY]
     observed = np.asarray(~np.isnan(values).all(axis=1))
-    room = np.zeros(len(table), np.uint16)
-    np.bitwise_or.at(room, offset, found.types)
-    watched = (room[:, None] >> np.arange(len(TYPES), dtype=np.uint16) & 1).astype(bool) & observed[:, None]
+    watched, settled = (
+        _room(len(table), offset[some], found.types[some]) & observed[:, None]
+        for some in (slice(None), found.file == EARLIER)
+    )
     types = values[:, len(MEASURED) :]
     types[types > 0] = 1
-    types[np.isnan(types) & weather_types.reporting(types > 0, watched)] = 0
+    types[np.isnan(types) & (weather_types.reporting(types > 0, watched) | settled)] = 0
     doubted = wins & (why > 0) & (found.element < MULTIDAY)  # a report that failed a check is not a "no"
     values[offset[doubted], found.element[doubted]] = np.nan
 
@@ -128,11 +130,19 @@ def clean(given: Readings) -> Cleaned:
     return Cleaned(days, values[observed], found[why > 0], why[why > 0], int(repeats.sum()))
 
 
+def _room(days: int, day: NDArray[np.int32], types: NDArray[np.uint16]) -> NDArray[np.bool_]:
+    """(day, type): whether any of the day's readings had room for it."""
+    room = np.zeros(days, np.uint16)
+    np.bitwise_or.at(room, day, types)
+    return (room[:, None] >> np.arange(len(TYPES), dtype=np.uint16) & 1).astype(bool)
+
+
 def _ranked(found: Readings) -> Readings:
     """By element and day, and then best first.
 
     The best copy is in the file that runs latest for this station, as NCEI revises its data. After that comes
-    the one that was not rounded to standard units, then the file given last, then the later line.
+    the one that was not rounded to standard units, then the file given last, then the later line. Any file
+    is better than an earlier ingest.
     """
     key = found.element.astype(np.int64) << 32 | (found.day - found.day.min())
     order = np.argsort(key, kind="stable")
@@ -141,6 +151,7 @@ def _ranked(found: Readings) -> Readings:
     files, file = np.unique(found.file, return_inverse=True)
     reach = np.full(len(files), found.day.min())
     np.maximum.at(reach, file, found.day)
+    reach[files == EARLIER] = found.day.min() - 1
     return found[np.lexsort((-found.line, -found.file, found.coarse, -reach[file], np.isnan(found.value), key))]
 
 

@@ -5,15 +5,14 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from foretell import tables, tasks
+from foretell import storage, tables, tasks
 from foretell.errors import DataError
 from foretell.run import Draft
+from foretell.storage import Location
 from foretell.weather.arrays import Floats
 from foretell.weather.settings import WeatherSettings
 from foretell.weather.signals import COLUMNS, Record
@@ -34,7 +33,7 @@ class Station:
     id: str
     first: int
     last: int
-    file: Path
+    file: Location
 
     def record(self, neighbours: Sequence["Station"] = ()) -> Record:
         days = np.arange(self.first, self.last + 1)
@@ -45,16 +44,17 @@ class Station:
         return np.random.default_rng([seed, zlib.crc32(self.id.encode()), *purpose])
 
     def _readings(self, first: int, count: int) -> Floats:
-        stored = np.load(self.file).astype(np.float64).round(_DECIMALS)
+        stored = np.load(storage.local(self.file)).astype(np.float64).round(_DECIMALS)
         own = Record(np.arange(self.first, self.last + 1), stored[None])
         readings: Floats = own.take(np.arange(count) + first - self.first).readings[0]
         return readings
 
 
-def unpack(draft: Draft, observations: Path, settings: WeatherSettings) -> dict[str, Station]:
+def unpack(draft: Draft, observations: Location, settings: WeatherSettings) -> dict[str, Station]:
     """The stations that have a measurement in the period, by id and in order."""
     context = draft.spark.sparkContext
-    work = partial(_unpack, draft.scratch, settings.start or datetime.date.min, settings.end or datetime.date.max)
+    folder = draft.scratch / observations.parent.name
+    work = partial(_unpack, folder, settings.start or datetime.date.min, settings.end or datetime.date.max)
     hands = tasks.each(context, work, tasks.per_core(context, tables.parts(observations)))
     stations = sorted((station for hand in hands for station in hand), key=lambda station: station.id)
     if not stations:
@@ -62,10 +62,10 @@ def unpack(draft: Draft, observations: Path, settings: WeatherSettings) -> dict[
     return {station.id: station for station in stations}
 
 
-def _unpack(folder: Path, start: datetime.date, end: datetime.date, parts: list[Path]) -> list[Station]:
+def _unpack(folder: Location, start: datetime.date, end: datetime.date, parts: list[Location]) -> list[Station]:
     stations = []
     for part in parts:
-        table = pq.ParquetFile(part).read(["station", "date", *COLUMNS])
+        table = tables.read([part], ["station", "date", *COLUMNS])
         days = table["date"].cast(pa.int32()).to_numpy()
         readings = np.array([table[name].cast(pa.float32()).to_numpy() for name in COLUMNS])
         wanted = (days >= day_number(start)) & (days <= day_number(end)) & ~np.isnan(readings[: len(NUMERIC)]).all(0)
@@ -78,6 +78,7 @@ def _unpack(folder: Path, start: datetime.date, end: datetime.date, parts: list[
                 station = Station(name, int(days[rows][0]), int(days[rows][-1]), folder / f"{part.stem}-{number}.npy")
                 dense = np.full((len(COLUMNS), station.last - station.first + 1), np.nan, np.float32)
                 dense[:, days[rows] - station.first] = readings[:, rows]
-                np.save(station.file, dense)
+                with storage.writing(station.file) as unfinished, unfinished.open("wb") as file:
+                    np.save(file, dense)
                 stations.append(station)
     return stations

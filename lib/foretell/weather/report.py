@@ -6,9 +6,8 @@ from functools import partial
 from typing import Any
 
 import pandas as pd
-import pyarrow.parquet as pq
 
-from foretell import page
+from foretell import page, tables
 from foretell.console import plain
 from foretell.errors import UsageError
 from foretell.run import Draft
@@ -34,7 +33,8 @@ class Sources:
     issued: Publication | None
 
 
-def write(draft: Draft, sources: Sources, settings: WeatherSettings) -> None:
+def write(draft: Draft, sources: Sources, recent: Publication, settings: WeatherSettings) -> None:
+    """`recent` is the ingest that the forecast started from."""
     data = sources.data
     display: Display = settings.display or data.manifest.details["display"]
     stations = _stations(sources)
@@ -58,14 +58,14 @@ def write(draft: Draft, sources: Sources, settings: WeatherSettings) -> None:
         stops=members.stop.value_counts().to_dict(),
         reporting=_chart(charts.stations_reporting, _WIDE, 2, stations=stations) if len(stations) > 1 else None,
         backtest=_backtest(sources.tested, stations, display) if sources.tested else None,
-        chosen=[_station(sources, stations, each, display) for each in _choose(stations, settings)],
+        chosen=[_station(sources, recent, stations, each, display) for each in _choose(stations, settings)],
     )
 
 
 def _read(publication: Publication, table: str, columns: list[str] | None = None, **among: list[Any]) -> pd.DataFrame:
     """The rows whose columns have one of the given values. Parts that hold none are not read."""
     filters = [(column, "in", values) for column, values in among.items()] or None
-    found = pq.read_table(publication[table], columns=columns, filters=filters, partitioning=None)
+    found = tables.select(tables.parts(publication[table]), filters, columns)
     return found.to_pandas(date_as_object=False)
 
 
@@ -151,9 +151,12 @@ def _backtest(tested: Publication, stations: pd.DataFrame, display: Display) -> 
     }
 
 
-def _station(sources: Sources, stations: pd.DataFrame, station: str, display: Display) -> dict[str, Any]:
+def _station(
+    sources: Sources, recent: Publication, stations: pd.DataFrame, station: str, display: Display
+) -> dict[str, Any]:
     about = stations.loc[station]
     days = _read(sources.data, "observations", station=[station]).set_index("date")
+    latest = _read(recent, "observations", station=[station]).set_index("date").combine_first(days)
     seasons = {}
     if days[list(_TEMPERATURES)].notna().any(axis=None):
         caption = "Temperature through the year: the median, and the band that holds 80% of days."
@@ -167,7 +170,7 @@ def _station(sources: Sources, stations: pd.DataFrame, station: str, display: Di
         "neighbours": [stations.label[each] for each in neighbours],
         "seasons": seasons,
         "gaps": _chart(charts.gaps, _WIDE, 0.8 + 0.17 * days.notna().any().sum(), days=days),
-        "forecast": _forecast(sources.issued, station, days, display) if sources.issued else None,
+        "forecast": _forecast(sources.issued, station, latest, display) if sources.issued else None,
         "members": _members(sources.trained, station, display),
         "examples": _examples(sources.tested, station, display) if sources.tested else {},
     }

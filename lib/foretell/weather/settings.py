@@ -52,8 +52,8 @@ class WeatherSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fals
 
     download_url: str = Field(
         default=NCEI,
-        pattern=r"^https?://[^\s?#]+$",
-        description="the address that `download` asks (default: NCEI's service)",
+        pattern=r"^https?://[^\s?#@]+$",
+        description="the address that `download` asks (default: NCEI's service); a login goes in ~/.netrc",
     )
     download_timeout: float = Field(
         default=120, gt=0, le=3600, description="seconds of silence after which a request is given up (default: 120)"

@@ -3,29 +3,30 @@
 import datetime
 from argparse import Namespace
 from collections.abc import Sequence
-from pathlib import Path
 
-from foretell import console, storage
+from foretell import console, history, inputs
 from foretell.errors import InputError, UsageError
+from foretell.profiles import Profile
 from foretell.run import Draft, Run
+from foretell.storage import Location
 from foretell.store import Publication
 from foretell.weather import download as service
 from foretell.weather import intake, modelling
 
 
 def execute(run: Run, arguments: Namespace) -> None:
-    files = storage.list_files(arguments.input or [], without=[run.store.root])
+    files = inputs.list_files(arguments.input or [], without=[run.store.root])
     match arguments.step:
         case "run":
-            run_all(run, files)
+            run_all(run, files, arguments.append, arguments.warm)
         case "ingest":
-            ingest(run, files)
+            ingest(run, files, arguments.append)
         case "train":
-            modelling.train(run, run.latest("weather/ingest"))
+            modelling.train(run, run.latest("weather/ingest"), arguments.warm)
         case "backtest":
             modelling.backtest(run, run.latest("weather/train"))
         case "forecast":
-            modelling.forecast(run, run.latest("weather/train"))
+            modelling.forecast(run, run.latest("weather/train"), run.latest("weather/ingest"))
         case "report":
             report(run, run.latest("weather/train"))
         case "download":
@@ -33,17 +34,18 @@ def execute(run: Run, arguments: Namespace) -> None:
             download(run, arguments.stations, vars(arguments)["from"], last)
 
 
-def run_all(run: Run, files: Sequence[Path]) -> None:
-    trained = modelling.train(run, ingest(run, files))
+def run_all(run: Run, files: Sequence[Location], append: bool = False, warm: bool = False) -> None:
+    trained = modelling.train(run, ingest(run, files, append), warm)
     modelling.backtest(run, trained)
     modelling.forecast(run, trained)
     report(run, trained)
 
 
-def ingest(run: Run, files: Sequence[Path]) -> Publication:
-    return run.step(
-        "weather/ingest", lambda draft: intake.ingest(draft, files, run.settings.weather), inputs={"input": files}
-    )
+def ingest(run: Run, files: Sequence[Location], append: bool = False, variant: str = "") -> Publication:
+    def work(draft: Draft, new: Sequence[Location], base: Publication | None) -> Profile:
+        return intake.ingest(draft, new, run.settings.weather, base, run.today)
+
+    return history.ingest(run, f"weather/ingest{variant}", work, {"input": files}, append)
 
 
 def report(run: Run, trained: Publication) -> Publication:
@@ -52,9 +54,12 @@ def report(run: Run, trained: Publication) -> Publication:
     def work(draft: Draft) -> None:
         from foretell.weather.report import Sources, write  # matplotlib takes a second to import
 
-        write(draft, Sources(run.store.upstream(trained), trained, tested, issued), run.settings.weather)
+        seen = issued.manifest.also if issued else []  # a refreshed forecast's ingest is newer than the model's
+        data = run.store.named(seen[0]) if seen else run.store.upstream(trained)
+        write(draft, Sources(run.store.upstream(trained), trained, tested, issued), data, run.settings.weather)
 
-    page = run.step("weather/report", work, trained, options=[each and each.folder for each in (tested, issued)])
+    shown = [each for each in (tested, issued) if each]
+    page = run.step("weather/report", work, trained, options=[each.folder.name for each in shown], also=shown)
     console.say(f"  {page['report']}")
     return page
 
@@ -65,7 +70,6 @@ def download(run: Run, names: Sequence[str], first: datetime.date, last: datetim
         raise UsageError(f"--from {first} is after the last day, {last}.")
 
     def work(draft: Draft) -> None:
-        (draft.folder / "files").mkdir()
         days = service.fetch(stations, first, last, draft.folder / "files", run.settings.weather)
         empty = [station for station in stations if not days[station]]
         absent = f"NCEI has no data from {first} to {last} for {', '.join(empty)}"

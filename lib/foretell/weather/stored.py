@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from enum import StrEnum
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
 
 from foretell import tables
-from foretell.store import Publication
+from foretell.errors import ModelError
+from foretell.storage import Location
 from foretell.weather.batches import Batches
 from foretell.weather.baum_welch import Hmm
 from foretell.weather.emissions import Emissions
@@ -37,6 +37,10 @@ def save(batches: Batches, fitted: Any, **labels: Any) -> None:
     for field in fields(fitted):
         value = getattr(fitted, field.name)
         if isinstance(value, np.ndarray):
+            if np.isnan(value).any():
+                raise ModelError(
+                    f"The model of {labels['station']} has NaNs in its {field.name}. Nothing was published."
+                )
             name = f"{type(fitted).__name__}.{field.name}".lower()
             batches.add("parameters", name=name, shape=list(value.shape), values=value.ravel().tolist(), **labels)
         else:
@@ -50,7 +54,7 @@ class Stored:
     plan: Plan
     period: Period
     flag: str | None  # why there are no models
-    parts: tuple[Path, ...]
+    parts: tuple[Location, ...]
 
     def load(self) -> tuple[Pooled, dict[str, list[Hmm]]]:
         table = tables.read(self.parts)
@@ -67,19 +71,25 @@ class Stored:
         return _build(Pooled, shared, **parts), models
 
 
-def find(trained: Publication, stations: Mapping[str, Station], period: Period) -> list[Stored]:
-    parts = defaultdict(set)
-    for row in _rows(trained["members"], period):
-        parts[row["station"]].add(trained["parameters"] / f"part-{row['part']}.parquet")
-    found = []
-    for row in _rows(trained["fits"], period):
+def find(trained: Location, stations: Mapping[str, Station], period: Period) -> list[Stored]:
+    """`trained` is the folder of the step."""
+    parts, found = parts_of(trained, period), []
+    for row in _rows(trained / "fits", period):
         neighbours = tuple(stations[other] for other in row["neighbours"])
         plan = Plan(stations[row["station"]], day_number(row["test_from"]), neighbours)
-        found.append(Stored(plan, period, row["flag"], tuple(sorted(parts[row["station"]]))))
+        found.append(Stored(plan, period, row["flag"], parts.get(row["station"], ())))
     return found
 
 
-def _rows(folder: Path, period: Period) -> list[dict[str, Any]]:
+def parts_of(trained: Location, period: Period) -> dict[str, tuple[Location, ...]]:
+    """Where the models of each fitted station are."""
+    parts = defaultdict(set)
+    for row in _rows(trained / "members", period):
+        parts[row["station"]].add(trained / f"parameters/part-{row['part']}.parquet")
+    return {station: tuple(sorted(own)) for station, own in parts.items()}
+
+
+def _rows(folder: Location, period: Period) -> list[dict[str, Any]]:
     rows: list[dict[str, Any]] = tables.read(folder).filter(pc.field("period") == str(period)).to_pylist()
     return rows
 
