@@ -14,6 +14,7 @@ from foretell import cli, launcher
 from foretell.ratings import synthetic as ratings
 from foretell.resources import ROOT
 from foretell.scans import synthetic as scans
+from foretell.scans import training
 from foretell.store import latest
 from foretell.weather import synthetic as weather
 
@@ -44,8 +45,10 @@ def night(spark, s3, tmp_path_factory):
     ratings.write(ratings.generate(8000, 200, 100), own / "raw/ratings")
     weather.write(weather.generate(2, "2020-01-01", "2021-12-31"), own / "raw/weather")
     scans.write(own / "raw/scans", 12)
-    for command, _ in COMMANDS:
-        assert "report" in command or cli.main(arguments(command, own / "raw", own / "store")) == 0
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(training, "_gate", lambda *_: None)  # two epochs on ten scans may lose to anything
+        for command, _ in COMMANDS:
+            assert "report" in command or cli.main(arguments(command, own / "raw", own / "store")) == 0
 
     bucket, client = servers.new_bucket(s3), servers.client(s3)
     for file in filter(Path.is_file, own.glob("raw/**/*")):
