@@ -1,10 +1,11 @@
 """The comparison with the last good run, and runs that overlap, on ingests that only state a profile."""
 
 import datetime
+from itertools import accumulate
 
 import pytest
 
-from foretell import history
+from foretell import arrivals, history, storage
 from foretell.errors import DataError, Failure, UsageError
 from foretell.profiles import Profile
 
@@ -68,11 +69,12 @@ def test_other_data_by_hand_is_not_compared_but_the_same_file_is(ingest):
 
 
 def test_a_night_that_adds_almost_nothing_is_refused(ingest):
-    for number, added in enumerate([None, 90_000, 1_000, 1_100], 1):
-        ingest(number, append=True, added=added)
-    with pytest.raises(DataError, match="1,100 rows that a run usually adds"):
-        ingest(5, append=True, added=100)
-    ingest(5, append=True, added=120)
+    for number, rows in enumerate(accumulate([90_000, 5_000, 5_000, 5_000, 5_000, 300, 400, 5_000]), 1):
+        ingest(number, append=True, rows=rows)
+    with pytest.raises(DataError, match="300 rows that a quiet night adds"):
+        ingest(9, append=True, rows=rows + 29)
+    ingest(9, "checks.compare=never", append=True, rows=rows + 2)
+    ingest(10, append=True, rows=rows + 4)
 
 
 def test_nothing_is_added_behind_the_latest(ingest):
@@ -87,4 +89,38 @@ def test_of_two_runs_that_add_at_once_neither_hides_the_others_rows(ingest, new_
         ingest(2, file="slow", append=True, meanwhile=lambda: ingest(2, file="quick", append=True))
     again = ingest(2, file="slow", append=True)
     assert again == new_run().latest(STEP)
-    assert {name.rpartition("/")[2] for name in history.files_of(again)} == {"feed", "quick", "slow"}
+    assert {file.name for file in arrivals.held(again)} == {"feed", "quick", "slow"}
+
+
+def test_a_backfill_meanwhile_is_no_rival_but_a_rollback_of_the_base_withdraws(ingest, new_run):
+    ingest(2)
+    good = ingest(3, append=True, meanwhile=lambda: ingest(1, file="old"))
+    bad, store = ingest(4, append=True), new_run().store
+    with pytest.raises(Failure, match="was rolled back meanwhile"):
+        ingest(5, append=True, meanwhile=lambda: store.roll_back(bad))
+    assert new_run().latest(STEP) == good
+
+
+def test_which_files_are_read(new_run, tmp_path):
+    def read(number, **options):
+        def work(draft, found):
+            storage.write(draft.folder / "table", "rows")
+            names.extend(str(file.relative_to(tmp_path)) for file in found.new)
+            return Profile(rows=1, histograms={}, grows=False)
+
+        names, files = [], sorted(tmp_path.glob("in*/*"))
+        history.ingest(new_run(date=day(number), **options), STEP, work, {"input": files}, append=True)
+        return names
+
+    for number, name in enumerate(["in/a", "in/b"], 1):
+        storage.write(tmp_path / name, name)
+        assert read(number) == [name]
+    assert read(2) == [] and read(2, force=True) == ["in/b"]
+    storage.write(tmp_path / "in/a", "in/a")
+    assert read(3) == []
+    (tmp_path / "in").rename(tmp_path / "inbox")
+    storage.write(tmp_path / "inbox/b", "else")
+    storage.write(tmp_path / "inbox2/a", "next")
+    assert read(4) == ["inbox/b", "inbox2/a"]
+    (new_run().latest(STEP).folder / "table").unlink()
+    assert read(5) == ["inbox/b", "inbox2/a"]

@@ -23,7 +23,7 @@ class Checkpoints:
     def save(self, name: str, notes: bytes, files: Sequence[Location] = ()) -> None:
         """Keep `notes` and copies of the files, in place of what `name` had."""
         token, earlier = secrets.token_hex(_TOKEN // 2), self._read(name)
-        with suppress(FileNotFoundError):  # a run of the same fit has finished, and is clearing up
+        with suppress(OSError):  # a run of the same fit may have finished, and be clearing up
             for number, file in enumerate(files):
                 storage.copy(file, self.folder / token / str(number))
             storage.write(self._record(name), (self._digest(token, notes) + token).encode() + notes)
@@ -32,7 +32,7 @@ class Checkpoints:
 
     def restore(self, name: str, files: Sequence[Location] = ()) -> bytes | None:
         """The notes, once the copies are back at `files`."""
-        with suppress(FileNotFoundError):
+        with suppress(OSError):
             if found := self._read(name):
                 token, notes, digest = found
                 if digest == self._digest(token, notes):

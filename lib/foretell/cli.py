@@ -106,8 +106,7 @@ def main(argv: Sequence[str]) -> int:
         from foretell import session
 
         arguments, resolved = parse(argv)
-        if JOBS[arguments.job].needs_spark:
-            credentials.adopt(dict(session.submitted().getAll()))
+        credentials.adopt(dict(session.submitted().getAll()))
         execute(arguments, resolved, summary)
 
     return conclude(argv, work)

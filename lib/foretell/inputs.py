@@ -3,6 +3,7 @@
 import glob
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 
 from foretell import storage
@@ -55,7 +56,9 @@ def _matches(pattern: Location) -> Sequence[Location]:
 
 
 def _visible(folder: Location) -> list[Location]:
-    return [each for each in folder.iterdir() if not each.name.startswith(".")]
+    with suppress(PermissionError):  # as a shell's glob passes over lost+found
+        return [each for each in folder.iterdir() if not each.name.startswith(".")]
+    return []
 
 
 def _folders_from(folder: Location) -> Iterator[Location]:

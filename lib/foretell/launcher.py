@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from foretell import cli, console, java
+from foretell import cli, console, credentials, java
 from foretell.errors import UsageError
 from foretell.resources import ROOT
 from foretell.summary import Summary
@@ -69,6 +69,8 @@ def main() -> int:
         arguments, settings = cli.parse(command)
         if not cli.JOBS[arguments.job].needs_spark:
             signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # end quietly under `| head`
+            pairs = (each.removeprefix("--conf=").partition("=") for each in spark_options)
+            credentials.adopt({key: value for key, _, value in pairs})
             cli.execute(arguments, settings, summary)
             return
         variables = environment()

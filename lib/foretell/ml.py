@@ -5,7 +5,6 @@ model.transform(pairs)
 """
 
 import atexit
-import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -17,23 +16,24 @@ from typing import Any, ClassVar, Self, TypeVar
 import pyarrow.parquet as pq
 from pyarrow import csv
 from pyspark import ml
-from pyspark.sql import DataFrame, functions
+from pyspark.sql import DataFrame, SparkSession, functions
 
-from foretell import frames, session, settings, storage
+from foretell import credentials, frames, session, settings, storage
 from foretell.errors import UsageError
-from foretell.ratings import serving
+from foretell.ratings import scores, serving
 from foretell.ratings import steps as ratings_steps
 from foretell.ratings.model import Model as Factors
 from foretell.run import Run
 from foretell.scans import model as scans_model
 from foretell.scans import steps as scans_steps
 from foretell.storage import Location
+from foretell.store import Publication
 from foretell.summary import Summary
 from foretell.weather import modelling
 from foretell.weather import steps as weather_steps
 from foretell.weather.variables import CODES, TYPES
 
-_BESIDE = "-frame"  # what a transform publishes never becomes a step's latest
+_BESIDE = "-frame"  # what a model publishes never becomes a step's latest
 
 
 class _Fitted(ml.Model):
@@ -41,10 +41,10 @@ class _Fitted(ml.Model):
 
     pipeline: ClassVar[str]
 
-    def __init__(self, store: str | Path, **given: Any) -> None:
+    def __init__(self, store: str | Path, trained: Publication | None = None, **given: Any) -> None:
         super().__init__()
         self.store, self._given = str(store), given
-        self._trained = self._run().latest(f"{self.pipeline}/train")
+        self._trained = trained or self._run().latest(f"{self.pipeline}/train")
 
     @classmethod
     def load(cls, store: str | Path) -> Self:
@@ -69,10 +69,9 @@ class _Estimator(ml.Estimator[Fitted]):
 
     def _fit(self, dataset: DataFrame) -> Fitted:
         store = str(self._store or _temporary_store(dataset))
-        self._train(_run(self.model.pipeline, store, self._given), dataset)
-        return self.model(store, **self._given)
+        return self.model(store, self._train(_run(self.model.pipeline, store, self._given), dataset), **self._given)
 
-    def _train(self, run: Run, dataset: DataFrame) -> None:
+    def _train(self, run: Run, dataset: DataFrame) -> Publication:
         raise NotImplementedError
 
 
@@ -82,12 +81,14 @@ class RecommenderModel(_Fitted):
     @property
     def metrics(self) -> dict[str, float]:
         """On the ratings that were held out."""
-        return ratings_steps.evaluate(self._run(), self._trained).manifest.metrics
+        return scores.of(
+            session.start().sparkContext, self._trained["predictions"], self._trained.manifest.details
+        ).metrics
 
     def recommend(self, top: int = 10) -> DataFrame:
         """The `recommendations` table."""
         run = self._run(top=top)
-        return frames.read(run.spark, ratings_steps.recommend(run, self._trained)["recommendations"])
+        return frames.read(run.spark, ratings_steps.recommend(run, self._trained, variant=_BESIDE)["recommendations"])
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
         added = "prediction double, q10 double, q90 double, known boolean"
@@ -100,10 +101,10 @@ class RecommenderModel(_Fitted):
 class Recommender(_Estimator[RecommenderModel]):
     model = RecommenderModel
 
-    def _train(self, run: Run, dataset: DataFrame) -> None:
+    def _train(self, run: Run, dataset: DataFrame) -> Publication:
         rows = dataset.select(_columns(dataset, ["user", "item"], ["rating", "time"]))
         with _as_files(run, rows, pq.write_table, "parquet") as files:
-            ratings_steps.train(run, ratings_steps.ingest(run, files))
+            return ratings_steps.train(run, ratings_steps.ingest(run, files))
 
 
 class ForecasterModel(_Fitted):
@@ -122,9 +123,9 @@ class Forecaster(_Estimator[ForecasterModel]):
     def __init__(self, store: str | Path | None = None, **given: Any) -> None:
         super().__init__(store, **{"units": "metric"} | given)
 
-    def _train(self, run: Run, dataset: DataFrame) -> None:
+    def _train(self, run: Run, dataset: DataFrame) -> Publication:
         with _as_orders(run, dataset) as files:
-            modelling.train(run, weather_steps.ingest(run, files))
+            return modelling.train(run, weather_steps.ingest(run, files))
 
 
 class ScanClassifierModel(_Fitted):
@@ -139,10 +140,10 @@ class ScanClassifierModel(_Fitted):
 class ScanClassifier(_Estimator[ScanClassifierModel]):
     model = ScanClassifierModel
 
-    def _train(self, run: Run, dataset: DataFrame) -> None:
+    def _train(self, run: Run, dataset: DataFrame) -> Publication:
         listed = dataset.select(_columns(dataset, ["path", "label"], ["patient"]))
         with _as_files(run, listed, csv.write_csv, "csv") as files:
-            scans_steps.train(run, scans_steps.ingest(run, files))
+            return scans_steps.train(run, scans_steps.ingest(run, files))
 
 
 def _settings(pipeline: str, given: dict[str, Any]) -> settings.Settings:
@@ -150,6 +151,8 @@ def _settings(pipeline: str, given: dict[str, Any]) -> settings.Settings:
 
 
 def _run(pipeline: str, store: str, given: dict[str, Any]) -> Run:
+    if spark := SparkSession.getActiveSession():
+        credentials.adopt(dict(spark.sparkContext.getConf().getAll()))
     return Run(_settings(pipeline, given), store, None, False, Summary())
 
 
@@ -169,7 +172,7 @@ def _columns(dataset: DataFrame, needed: Sequence[str], optional: Sequence[str] 
 
 @contextmanager
 def _as_files(run: Run, rows: DataFrame, write: frames.Writer, suffix: str) -> Iterator[list[Location]]:
-    folder = run.store.root / "frames" / secrets.token_hex(8)
+    folder = run.store.new_folder("frames/input", run.today)  # which `runs prune` takes, if this is killed
     try:
         yield frames.write(rows, folder, write, suffix)
     finally:

@@ -1,7 +1,6 @@
 """A sketch of an ingest's data, and the ways in which tonight's can be unlike the last good run's."""
 
 import datetime
-import statistics
 from collections.abc import Mapping
 
 import numpy as np
@@ -13,7 +12,7 @@ from foretell.store import Check
 Histogram = list[tuple[float, int]]  # values, and how often each occurs
 _TABLE = "against the last good run"
 _CHANCE = 2.2  # Kolmogorov's limit, which samples of one distribution pass once in 10,000 times
-_NIGHTS, _FEWEST_NIGHTS, _QUIET_NIGHT = 7, 3, 0.1
+_NIGHTS, _COLLAPSE = 7, 0.1  # a week has its weekend
 
 
 class Profile(BaseModel, frozen=True):
@@ -21,18 +20,19 @@ class Profile(BaseModel, frozen=True):
     histograms: dict[str, Histogram]
     newest: datetime.date | None = None  # of the rows, leaving out the future
     grows: bool = True  # it is expected to, from night to night
-    added: int | None = None  # rows, where they were added to an earlier ingest's
-    added_histograms: dict[str, Histogram] = {}
+    added_histograms: dict[str, Histogram] = {}  # of the rows that were added to an earlier ingest's
     oddities: list[str] = []  # expectations of the pipeline's own that the added rows miss
     since: datetime.date | None = None  # the logical date on which it last grew
-    nights: list[int] = []  # the rows added by each of the latest runs
+    nights: list[int] = []  # the rows gained by each of the latest runs that added some
 
-    def after(self, earlier: "Profile | None", today: datetime.date) -> "Profile":
+    def after(self, earlier: "Profile | None", today: datetime.date, appended: bool) -> "Profile":
         """With what it inherits from the profile before it."""
         if not earlier:
             return self.model_copy(update={"since": today})
         grew = self.newest != earlier.newest if self.newest else self.rows != earlier.rows
-        nights = [*earlier.nights, *filter(None, [self.added])][-_NIGHTS:]
+        nights = (
+            [*earlier.nights, *[self.rows - earlier.rows] * (self.rows > earlier.rows)][-_NIGHTS:] if appended else []
+        )
         return self.model_copy(update={"since": today if grew else earlier.since, "nights": nights})
 
 
@@ -47,10 +47,11 @@ def compare(now: Profile, then: Profile, limits: ChecksSettings, today: datetime
             now.rows >= limits.volume * then.rows
         )
     }
-    if now.added and len(then.nights) >= _FEWEST_NIGHTS:
-        usual = statistics.median_low(then.nights)
-        words = f"at least {_QUIET_NIGHT:.0%} of the {usual:,} rows that a run usually adds (there are {now.added:,})"
-        found[words] = now.added >= _QUIET_NIGHT * usual
+    if (gain := now.rows - then.rows) > 0 and len(then.nights) == len(now.nights) == _NIGHTS:
+        words = (
+            f"at least {_COLLAPSE:.0%} of the {min(then.nights):,} rows that a quiet night adds (there are {gain:,})"
+        )
+        found[words] = gain >= _COLLAPSE * min(then.nights)
     for kind, histograms in (("", now.histograms), ("added ", now.added_histograms)):
         for name in sorted(histograms.keys() & then.histograms.keys()):
             if histograms[name] and then.histograms[name]:

@@ -82,9 +82,13 @@ class Remote:
         return False
 
     def iterdir(self, recursive: bool = False) -> Iterator["Remote"]:
-        for found in self.files.get_file_info(fs.FileSelector(self.address, recursive=recursive)):
-            inside = found.path.partition(self.address)[2].strip("/")  # HDFS may put its scheme and host first
-            yield replace(self / inside, listed=_status_of(found))
+        """Nothing, if it does not exist. On GCS, Arrow shows a folder only through the files in it."""
+        selector, found = fs.FileSelector(self.address, True, recursive or self.system == "gs"), {}
+        for entry in self.files.get_file_info(selector):
+            inside = entry.path.partition(self.address)[2].strip("/")  # HDFS may put its scheme and host first
+            name = inside if recursive else inside.partition("/")[0]
+            found[name] = _status_of(entry) if name == inside else Status(0, 0, is_file=False)
+        return (replace(self / name, listed=status) for name, status in found.items() if name)
 
     def open(self, _mode: Literal["rb"]) -> BinaryIO:
         if self.listed and self.listed.st_size <= _AT_ONCE:  # a reader opens a file several times, to tell its form
@@ -106,7 +110,8 @@ class Remote:
 @cache
 def connect(system: str, authority: str) -> fs.FileSystem:
     """Arrow finds the credentials, the region and any other endpoint in the environment."""
-    return fs.FileSystem.from_uri(f"{system}://{authority}/")[0]
+    patience = "?retry_limit_seconds=60" * (system == "gs")  # or it tries for 15 minutes with no credentials
+    return fs.FileSystem.from_uri(f"{system}://{authority}/{patience}")[0]
 
 
 @lru_cache(maxsize=2)

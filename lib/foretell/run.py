@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib import metadata
-from typing import Any
+from typing import Any, NoReturn
 
 import pyspark
 from pydantic import BaseModel
@@ -19,7 +19,7 @@ from pyspark.sql import SparkSession
 import foretell
 from foretell import console, seals, session, storage, validation
 from foretell.checkpoints import Checkpoints
-from foretell.errors import DataError, InputError
+from foretell.errors import DataError, Failure, InputError
 from foretell.resources import PACKAGE
 from foretell.settings import Settings
 from foretell.storage import Location
@@ -41,6 +41,7 @@ class Draft:
     metrics: dict[str, float] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
     checks: list[Check] = field(default_factory=list)
+    also: list[Publication] = field(default_factory=list)  # that it has read, besides its upstream
     settings: BaseModel | None = None  # to record, where the step took some from an earlier one
 
     @property
@@ -128,7 +129,7 @@ class Run:
             console.say(f"{name}: already published for {self.today}; --force redoes it")
         else:
             console.say(f"{name}:")
-            draft = Draft(self.spark, self.store.new_folder(step, self.today))
+            draft = Draft(self.spark, self.store.new_folder(step, self.today), also=[*also])
             seconds = self._make(draft, work)
             manifest = Manifest(
                 format=FORMAT,
@@ -138,7 +139,7 @@ class Run:
                 key=key,
                 inputs=files,
                 upstream=parent,
-                also=[self.store.name(each) for each in also],
+                also=[self.store.name(each) for each in draft.also],
                 settings=draft.settings.model_dump(mode="json") if draft.settings else settings,
                 versions=_versions(),
                 outputs=draft.outputs,
@@ -150,6 +151,8 @@ class Run:
                 validation=draft.checks,
             )
             publication = self.store.publish(draft.folder, manifest)
+            for source in filter(self.store.rolled_back, draft.also):
+                self.withdraw(publication, f"{self.store.name(source)} was rolled back meanwhile")
             self.summary.seconds[name] = seconds
 
         # Where two steps have an output or a count of one name, the summary has the first: the input's.
@@ -158,6 +161,11 @@ class Run:
         self.summary.counts = publication.manifest.counts | self.summary.counts
         self.summary.metrics |= publication.manifest.metrics
         return publication
+
+    def withdraw(self, publication: Publication, because: str) -> NoReturn:
+        self.store.roll_back(publication)
+        self.summary.outputs.clear()
+        raise Failure(f"{self.store.name(publication)} was withdrawn, since {because}.\nRun the same command again.")
 
     def _make(self, draft: Draft, work: Callable[[Draft], None]) -> float:
         started = time.perf_counter()

@@ -15,7 +15,7 @@ def of(folder: Location) -> dict[str, str]:
     """By path: each file's size and, from the smallest up, its checksum."""
     files, summed, total = _files(folder), [], 0
     for size, name in sorted((file.stat().st_size, name) for name, file in files.items()):
-        if (total := total + size) <= _MOST_SUMMED:
+        if (total := total + size) <= _MOST_SUMMED or name.endswith(".safetensors"):
             summed.append(name)
     return _seals(files, set(summed))
 

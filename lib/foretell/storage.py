@@ -73,8 +73,8 @@ def local(file: Location) -> Path:
     if isinstance(file, Path):
         return file
     if not (copy := mirror.place(file)).exists():
-        with writing(copy) as unfinished, file.files.open_input_file(file.address) as source:
-            source.download(str(unfinished))
+        with writing(copy) as unfinished:
+            _fetch(file, unfinished)
     return copy
 
 
@@ -126,7 +126,15 @@ def copy(source: Location, target: Location) -> None:
         source.files.copy_file(source.address, target.address)  # on the server
         return
     with writing(target) as unfinished:
-        shutil.copyfile(local(source), unfinished)
+        _fetch(source, unfinished)
+
+
+def _fetch(source: Location, target: Path) -> None:
+    if isinstance(source, Path):
+        shutil.copyfile(source, target)
+        return
+    with source.files.open_input_file(source.address) as file:
+        file.download(str(target))
 
 
 def remove(folder: Location) -> None:
@@ -136,7 +144,8 @@ def remove(folder: Location) -> None:
             shutil.rmtree(folder, onerror=_unless_gone)
         else:
             remove(mirror.folder_of(folder))
-            folder.files.delete_dir(folder.address)
+            if folder.exists():
+                folder.files.delete_dir(folder.address)
 
 
 def _unless_gone(_call: object, _path: str, raised: tuple[Any, BaseException, Any]) -> None:

@@ -63,9 +63,17 @@ def test_added_and_revised_ratings_need_no_old_file(new_run, save, nights):
 
     assert steps.ingest(new_run(date=day(2)), [second], append=True) == data
     (resent := second.with_name("resent.csv")).write_text("".join(second.read_text().splitlines(True)[:-1]))
-    again = steps.ingest(new_run(date=day(3)), [second, resent], append=True)
-    assert again.manifest.counts["read"] == len(added) - 1
+    (overlapping := second.with_name("overlapping.csv")).write_text("".join(resent.read_text().splitlines(True)[9:]))
+    again = steps.ingest(new_run(date=day(3)), [second, resent, overlapping], append=True)
+    assert again.manifest.counts["read"] == again.manifest.counts["replaced"] == 2 * (len(added) - 1) - 9
     pd.testing.assert_frame_equal(frame(again, "ratings", ROW), expected)
+
+
+def test_a_nights_dates_are_read_in_the_order_of_the_earlier_ones(new_run, save):
+    for number, time in enumerate(["31/01/2005", "01/02/2005"], 1):
+        rows = pd.DataFrame({"user": [1], "item": [number], "rating": [3], "time": [time]})
+        data = steps.ingest(new_run(date=day(number)), [save(f"{number}.csv", rows)], append=True)
+    assert frame(data, "ratings")["time"].astype(str).tolist() == ["2005-01-31", "2005-02-01"]
 
 
 def test_plays_with_no_time_add_up(new_run, save):
@@ -73,7 +81,7 @@ def test_plays_with_no_time_add_up(new_run, save):
     for number in (1, 2):
         data = steps.ingest(new_run(date=day(number)), [save(f"{number}.csv", plays)], append=True)
     assert frame(data, "ratings").groupby(PAIR)["rating"].sum().tolist() == [2, 4, 6]
-    with pytest.raises(UsageError, match="was added before, and has changed"):
+    with pytest.raises(UsageError, match="may have been added before"):
         steps.ingest(new_run(date=day(3)), [save("2.csv", plays[:2])], append=True)
 
 
@@ -107,7 +115,7 @@ def test_a_model_that_has_seen_the_test_is_no_start(new_run, save, nights, capsy
     assert steps.train(run, data, some, warm=True).manifest.details["warm"]
     steps.train(run, data, [save("new.csv", new)])
     refused = steps.train(run, data, some, warm=True)
-    assert "fitted on some pairs of --test" in capsys.readouterr().out
+    assert "may have seen some pairs of --test" in capsys.readouterr().out
     pd.testing.assert_frame_equal(frame(refused, "predictions"), frame(cold, "predictions"))
 
 

@@ -1,12 +1,15 @@
 """Bring one step's input files through the gate: ratings, pairs and titles."""
 
 import datetime
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
-from foretell import console, history, profiles, rejects
+from foretell import console, profiles, rejects
+from foretell.arrivals import Arrivals
 from foretell.errors import UsageError
 from foretell.profiles import Profile
 from foretell.ratings import census, ids, merging, titles
@@ -30,22 +33,25 @@ class Intake:
         self.reader = Reader(draft.spark.sparkContext, settings, self.gate.table, counted)
         self._draft = draft
 
-    def ratings(
-        self, files: Sequence[Location], titled: pa.Array | None, base: Publication | None, today: datetime.date
-    ) -> tuple[list[Census], Profile]:
-        """Those of the files, after those of `base`."""
-        table, before = self._draft.table("ratings"), base.manifest.details if base else {}
+    def ratings(self, found: Arrivals, titled: pa.Array | None, today: datetime.date) -> tuple[list[Census], Profile]:
+        """Those of the new files, after those of the base."""
+        table, files, before = (
+            self._draft.table("ratings"),
+            found.new,
+            found.base.manifest.details if found.base else {},
+        )
         if len(files) > 1:
             console.say(
                 f"  {len(files):,} files: {', '.join(file.name for file in files[:4])}{', ...' * (len(files) > 4)}"
             )
-        tally, scale = self.reader.read(files, table, need_ratings=True, beside=dict(before.get("histogram", {})))
-        sides = self._admit("ratings", "", table, tally, titled) if files else []
-        added = {}
-        if base:
-            added = {"added": tally.ledger.accepted, "added_histograms": self._histograms(tally)}
-            tally += self._carry(base, files, table, tally)
-            ends = [*scale, *before["scale"]]
+        new = Table.create("ratings", self._draft.scratch) if found.base else table
+        reader = replace(self.reader, usual_orders=Counter(before.get("date_orders")))
+        tally, scale = reader.read(files, new, need_ratings=True, beside=dict(before.get("histogram", {})))
+        sides, added = self._admit("ratings", "", new, tally, titled) if files else [], {}
+        self._draft.details["date_orders"] = reader.usual_orders + tally.date_orders
+        if found.base:
+            added, ends = {"added_histograms": self._histograms(tally)}, [*scale, *before["scale"]]
+            tally = self._join(found.base, found.doubtful, new.folder, tally.ledger.accepted, table)
             sides, scale = census.take(self.reader.context, table.folder), (min(ends), max(ends))
         self._accept(table, tally, scale)
         self._draft.counts["ratings"] = tally.ledger.accepted
@@ -62,20 +68,23 @@ class Intake:
         """Tonight's plays are fewer than those of all time, so only ratings are compared."""
         return {} if self.reader.counted else {"ratings": profiles.histogram(tally.histogram)}
 
-    def _carry(self, base: Publication, files: Sequence[Location], table: Table, new: Tally) -> Tally:
-        counted = self.reader.counted
-        if counted and not new.days and (changed := history.files_of(base).keys() & set(map(str, files))):
+    def _join(self, base: Publication, doubtful: Sequence[Location], new: Location, rows: int, table: Table) -> Tally:
+        context, counted = self.reader.context, self.reader.counted
+        if rows > merging.MOST_ROWS:
+            raise UsageError(f"--append takes {merging.MOST_ROWS:,} rows at a time. Ingest everything without it.")
+        if counted and doubtful and not merging.all_timed(context, new):
             raise UsageError(
-                f"{min(changed)} was added before, and has changed. Its rows have no times to tell the new ones by.\n"
-                "Give each night's plays a file name of their own, or ingest everything without --append."
+                f"Some rows of {doubtful[0]} may have been added before, and they have no time of day to tell by.\n"
+                "Give each night's plays a file of their own, or ingest everything once without --append."
             )
-        kept = merging.carry(self.reader.context, base["ratings"], table, counted)
+        whole = merging.join(context, base["ratings"], new, table, counted)
         before = base.manifest.counts.get("ratings") or base.manifest.counts["accepted"]
-        replaced = before - kept.ledger.accepted
-        counts = {"kept": kept.ledger.accepted, "replaced": replaced}
+        counts = {"earlier": before, "replaced": before + rows - whole.ledger.accepted}
         self._draft.counts = {"read": 0, "accepted": 0, "rejected": 0} | self._draft.counts | counts
-        console.say(f"  of {before:,} earlier rows, {replaced:,} were replaced by one with their user, item and time")
-        return kept
+        console.say(
+            f"  with {before:,} earlier rows; {counts['replaced']:,} gave way to one of their user, item and time"
+        )
+        return whole
 
     def test(self, files: Sequence[Location], histogram: Mapping[float, int], users: pa.Array, items: pa.Array) -> None:
         table = self._draft.table("test", "pairs")

@@ -1,7 +1,7 @@
-"""Add an earlier ingest's ratings to newly read ones, without its raw files.
+"""Join newly read ratings to an earlier ingest's, without its raw files.
 
-A new row replaces the earlier rows with its user, item and time, so a file that is sent again, or has grown, adds
-nothing twice. Plays and clicks with no time are events that cannot be told apart, so they only add up.
+A new row replaces the rows before it that have its user, item and time, so a file that is sent again, has grown or
+overlaps another adds nothing twice. Plays and clicks with no time of day cannot be told apart, so they only add up.
 """
 
 from collections import Counter
@@ -22,30 +22,34 @@ from foretell.rejects import Ledger
 from foretell.storage import Location
 from foretell.tables import Table
 
+MOST_ROWS = 30_000_000  # new ones, whose keys each task holds
 _KEY = ["user", "item", "time"]
 
 
 @dataclass(frozen=True)
 class _Keys:
-    """The distinct values of each column of the new rows, and the distinct rows in terms of those."""
+    """The new rows that can replace others, in terms of the distinct values of each column."""
 
     values: list[pa.Array]
     pairs: pa.Array
-    rows: pa.Array
+    codes: pa.Array  # from the last row to the first
+    places: NDArray[np.int64]  # of those among all new rows, and then -1
 
     @classmethod
-    def of(cls, new: pa.Table) -> "_Keys":
-        columns = _key_columns(new)
+    def of(cls, new: pa.Table, counted: bool) -> "_Keys":
+        places = np.flatnonzero(_timed(new) | (not counted))[::-1]
+        columns = _key_columns(new.take(places))
         values = [column.unique() for column in columns]
         user, item, time = map(ids.positions, columns, values)
         pairs = pa.array(folds.code(user, item)).dictionary_encode()
-        return cls(values, pairs.dictionary, pa.array(folds.code(pairs.indices.to_numpy(), time)).unique())
+        return cls(values, pairs.dictionary, pa.array(folds.code(pairs.indices.to_numpy(), time)), np.r_[places, -1])
 
-    def among(self, rows: pa.Table) -> NDArray[np.bool_]:
+    def last(self, rows: pa.Table) -> NDArray[np.int64]:
+        """For each row, the place of the last new one with its key, or -1."""
         user, item, time = map(ids.positions, _key_columns(rows), self.values)
-        found = (user >= 0) & (item >= 0) & (time >= 0)
-        pair = ids.positions(pa.array(folds.code(user[found], item[found])), self.pairs)
-        found[found] = ids.positions(pa.array(folds.code(pair, time[found])), self.rows) >= 0
+        known, found = (user >= 0) & (item >= 0) & (time >= 0), np.full(len(rows), -1)
+        pair = ids.positions(pa.array(folds.code(user[known], item[known])), self.pairs)
+        found[known] = self.places[ids.positions(pa.array(folds.code(pair, time[known])), self.codes)]
         return found
 
 
@@ -54,14 +58,22 @@ def _key_columns(rows: pa.Table) -> list[pa.Array]:
     return [*(rows[side.column].combine_chunks() for side in Side), pa.array(rows["time"].to_numpy().view(np.int64))]
 
 
-def carry(context: SparkContext, earlier: Location, table: Table, counted: bool) -> Tally:
-    """Put the earlier rows that still stand into `table`, which has the new ones, and tally them."""
-    old, new = tables.parts(earlier), tables.parts(table.folder)
+def _timed(rows: pa.Table) -> NDArray[np.bool_]:
+    time = rows["time"].to_numpy()
+    return np.asarray(time > time.astype("datetime64[D]"))
+
+
+def all_timed(context: SparkContext, folder: Location) -> bool:
+    """Whether every part has times of day. A single row may fall on midnight."""
+    return all(tasks.each(context, lambda part: _timed(tables.read([part], ["time"])).any(), tables.parts(folder)))
+
+
+def join(context: SparkContext, earlier: Location, later: Location, table: Table, counted: bool) -> Tally:
+    """Put the rows of both that stand into `table`, and tally them."""
+    old, new = tables.parts(earlier), tables.parts(later)
     text = frozenset().union(*(_text_ids(parts[0]) for parts in (old, new) if parts))
-    if new and _text_ids(new[0]) != text:
-        tasks.each(context, partial(_widen, table, text), new)
     with tasks.watched(context, "adding the earlier ratings"):
-        hands = tasks.per_core(context, [*enumerate(old)], most=32)
+        hands = tasks.per_core(context, [*enumerate(old + new)], most=32)
         return reading.total(tasks.each(context, partial(_carry, table, new, text, counted), hands))
 
 
@@ -70,26 +82,19 @@ def _text_ids(part: Location) -> frozenset[str]:
         return frozenset(field.name for field in file.schema_arrow if pa.types.is_string(field.type))
 
 
-def _write(table: Table, part: str, rows: pa.Table, text: frozenset[str]) -> None:
-    table.write(part, {name: rows[name].cast(pa.string()) if name in text else rows[name] for name in table.types})
-
-
-def _widen(table: Table, text: frozenset[str], part: Location) -> None:
-    _write(table, part.stem.removeprefix("part-"), tables.read([part]), text)
-
-
 def _carry(
     table: Table, new: Sequence[Location], text: frozenset[str], counted: bool, hand: list[tuple[int, Location]]
 ) -> Tally:
-    latest = tables.read(new, _KEY) if new else None
-    if latest and counted:
-        latest = latest.filter(latest["time"].is_valid())
-    keys, tally = _Keys.of(latest) if latest else None, Tally()
+    pieces, tally = [tables.read([part], _KEY) for part in new], Tally()
+    keys = _Keys.of(pa.concat_tables(pieces), counted) if new else None
+    starts = dict(zip(new, np.cumsum([0, *map(len, pieces)]), strict=False))
     for number, part in hand:
-        rows, name = tables.read([part]), f"0-{number:06}"  # before the new parts, in the order of names
-        replaced = keys.among(rows) if keys else np.zeros(len(rows), np.bool_)
+        rows, name = tables.read([part]), f"{number:06}"
+        own = starts[part] + np.arange(len(rows)) if part in starts else -1
+        replaced = keys.last(rows) > own if keys else np.zeros(len(rows), np.bool_)
         if replaced.any() or _text_ids(part) != text:
-            _write(table, name, rows := rows.filter(~replaced), text)
+            rows = rows.filter(~replaced)
+            table.write(name, {key: rows[key].cast(pa.string()) if key in text else rows[key] for key in table.types})
         else:
             storage.copy(part, table.file(name))
         values, counts = rows["rating"].value_counts().flatten()

@@ -59,6 +59,7 @@ class Reader:
     settings: RatingsSettings
     rejects: Table
     counted: bool = False  # the input has plays or clicks, which have no scale
+    usual_orders: Counter[str] = field(default_factory=Counter)  # of earlier dates, for where these leave it open
 
     def with_settings(self, **changes: object) -> "Reader":
         return replace(self, settings=self.settings.model_copy(update=changes))
@@ -75,10 +76,14 @@ class Reader:
         sources = {number: Source(splits, settings.columns, need_ratings) for number, splits in enumerate(plan)}
         tallies = self._run(sources, opening, table, "reading")
 
+        day_first = _day_first(total(tallies.values()).date_orders, self.usual_orders, settings)
+        if day_first != opening.day_first:  # rows that were rejected for their dates have a say in the scale too
+            opening = replace(opening, day_first=day_first)
+            dated = {number: source for number, source in sources.items() if tallies[number].date_orders}
+            tallies |= self._run(dated, opening, table, "reading the dates again")
         whole = total(tallies.values())
         rules = replace(
             opening,
-            day_first=_day_first(whole.date_orders, settings),
             scale=scale.choose(whole.histogram + Counter(beside), settings, self.counted),
             text_ids=frozenset(role for role, is_text in whole.id_types if is_text),
         )
@@ -86,7 +91,7 @@ class Reader:
         for number, source in sources.items():
             tally = tallies[number]
             first_line = first_line if source.splits[0].start else 1
-            if _would_change(tally, opening, rules) or (tally.ledger.rejected and first_line > 1):
+            if _would_change(tally, rules) or (tally.ledger.rejected and first_line > 1):
                 again[number] = replace(source, first_line=first_line)
             first_line += tally.lines
         return total((tallies | self._run(again, rules, table, "setting rows aside")).values()), rules.scale
@@ -125,17 +130,18 @@ def total(tallies: Iterable[Tally]) -> Tally:
     return whole
 
 
-def _would_change(tally: Tally, before: Rules, after: Rules) -> bool:
+def _would_change(tally: Tally, after: Rules) -> bool:
     return (
         not all(map(after.admit, tally.histogram))
         or any(role in after.text_ids and not is_text for role, is_text in tally.id_types)
-        or (before.day_first != after.day_first and bool(tally.date_orders))
     )
 
 
-def _day_first(orders: Counter[str], settings: RatingsSettings) -> bool:
+def _day_first(orders: Counter[str], usual: Counter[str], settings: RatingsSettings) -> bool:
     if settings.day_first is not None:
         return settings.day_first
+    if orders["day first"] == orders["month first"]:
+        orders = orders + Counter({order: usual[order] for order in ("day first", "month first")})
     if orders["either"] and orders["day first"] == orders["month first"]:
         raise UsageError(
             "Dates such as 3/4/2005 could have the day or the month first, and no date in the input settles it.\n"

@@ -91,7 +91,8 @@ def sheets(scores: Scores, training: Mapping[str, Any]) -> list[Sheet]:
     found = [_of_ratings(scores, training["probe"])] if "rmse" in scores.metrics else []
     found += [_of_lists(scores.metrics, training)] if "ndcg" in scores.metrics else []
     if only_new:
-        found[0].remarks.append("Only pairs that the earlier model never saw were held out.")
+        few = ": too few to hold it to its baseline" * (scores.counts["scored"] < _FEWEST_TO_JUDGE)
+        found[0].remarks.append(f"Only pairs that the earlier model never saw were held out{few}.")
     return found
 
 

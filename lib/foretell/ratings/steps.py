@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from foretell import console, history, inputs, storage, tables
+from foretell.arrivals import Arrivals
 from foretell.errors import DataError, UsageError
 from foretell.profiles import Profile
 from foretell.ratings import census, ids, layout, newcomers, scores, serving, shelves, training, warmth
@@ -86,13 +87,12 @@ def run_all(
 
 
 def ingest(run: Run, files: Files, titles: Files = (), test: Files = (), append: bool = False) -> Publication:
-    def work(draft: Draft, new: Files, base: Publication | None) -> Profile:
+    def work(draft: Draft, found: Arrivals) -> Profile:
+        base = found.base
         settings = run.settings.ratings.reading_like(base.manifest.settings) if base else run.settings.ratings
-        intake = Intake(draft, settings, counted := _counted(settings, new, base))
+        intake = Intake(draft, settings, counted := _counted(settings, found.new, base))
         named = intake.titles(titles[0]) if titles else _titles_of(base) if base else None
-        (users, items), profile = intake.ratings(
-            new, named["item"].combine_chunks() if named else None, base, run.today
-        )
+        (users, items), profile = intake.ratings(found, named["item"].combine_chunks() if named else None, run.today)
         if test:
             intake.test(test, dict(draft.details["histogram"]), users.ids, items.ids)
         intake.items(named, items.ids)
@@ -170,6 +170,7 @@ def recommend(
     users: Sequence[str] = (),
     new_ratings: Files = (),
     limits: Limits | None = None,
+    variant: str = "",
 ) -> Publication:
     settings = _reading_like_ingest(run, trained)
     if users and new_ratings:
@@ -208,7 +209,7 @@ def recommend(
         draft.counts["recommendations"] = rows
 
     files = {"titles": titles, "new": new_ratings, **_given(limits)}
-    lists = run.step("ratings/recommend", work, trained, files, users, variant="-some" * partial)
+    lists = run.step("ratings/recommend", work, trained, files, users, variant or "-some" * partial)
     if partial:
         _show(lists["recommendations"], "user", "item")
     console.say(f"  {lists.manifest.counts['recommendations']:,} recommendations: {lists['recommendations']}")

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from foretell import history
 from foretell.checkpoints import Checkpoints
 from foretell.errors import DataError, UsageError
 from foretell.ratings import bayes, held_out, scores, shuffle, warmth
@@ -38,13 +39,14 @@ def train(
         raise DataError("No rating is left to train on: --test has every pair of the input.")
     crew = Crew.of(context, len(layout), size := sum(fold.count for fold in folds), checkpoints)
     trainer = Trainer(crew, replace(layout, timed=timed and bayes.times_vary(crew, layout)), folds, settings, model)
-    if before and test and warmth.has_seen_the_test(crew, layout, before):
-        warmth.refuse("the earlier model was fitted on some pairs of --test")
+    untraced = earlier and earlier.manifest.details.get("untraced")
+    if before and test and (untraced or warmth.has_seen_the_test(crew, layout, before)):
+        history.start_cold("the earlier model may have seen some pairs of --test")
         before = None
     plan = Plan.of(before.terms, warmth.start(crew, layout, before)) if before else trainer.tune()
     refits = not test and folds[Fold.TEST].count > 0
     outcome = trainer.fit(Fold.VALIDATION, plan, "fit", brief=refits and bool(before))
-    draft.details |= {"warm": bool(before), "tuned_on": warmth.tuned_on(earlier) if before and earlier else size}
+    draft.details |= warmth.inherited(earlier, data) if before and earlier else {"warm": False, "tuned_on": size}
     held = _score(draft, trainer, outcome.fitted, tested=bool(test))
     draft.counts |= {"trained": folds[Fold.FITTED].count + folds[Fold.VALIDATION].count, "held_out": held}
     draft.details |= {"trials": trainer.trials, "fit": outcome.history}

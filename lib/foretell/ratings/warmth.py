@@ -6,12 +6,13 @@ saw may be held out.
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from foretell import console, tables
+from foretell import history, tables
 from foretell.ratings import folds, ids
 from foretell.ratings.blocks import Blocks
 from foretell.ratings.crew import Crew
@@ -35,28 +36,27 @@ class Start:
 
 def source(run: Run, data: Publication) -> Publication | None:
     """The latest model, if a fit on `data` can start from it."""
-    earlier = run.store.latest("ratings/train", run.today)
-    obstacle = _obstacle(run, earlier, data) if earlier else "there is no earlier model"
-    if obstacle:
-        refuse(obstacle)
-    return None if obstacle else earlier
-
-
-def _obstacle(run: Run, earlier: Publication, data: Publication) -> str | None:
-    settings = run.settings.ratings.model_dump(mode="json")
+    if not (earlier := history.last_model(run, "ratings", _SHAPING)):
+        return None
     then, now = run.store.upstream(earlier).manifest.details, data.manifest.details
-    if changed := [name for name in _SHAPING if earlier.manifest.settings[name] != settings[name]]:
-        return f"ratings.{changed[0]} has changed"
-    if then["counted"] != now["counted"] or (not now["counted"] and then["scale"] != now["scale"]):
-        return "the ratings have another scale"
     ratings = sum(count for _, count in now["histogram"])
-    if not 1 / _MOST_CHANGE < ratings / tuned_on(earlier) < _MOST_CHANGE:
-        return f"the model was tuned on {tuned_on(earlier):,} ratings, and there are {ratings:,} now"
-    return "the earlier model is damaged" if earlier.damage() else None
+    if then["counted"] != now["counted"] or (not now["counted"] and then["scale"] != now["scale"]):
+        history.start_cold("the ratings have another scale")
+    elif not 1 / _MOST_CHANGE < ratings / tuned_on(earlier) < _MOST_CHANGE:
+        history.start_cold(f"the model was tuned on {tuned_on(earlier):,} ratings, and there are {ratings:,} now")
+    else:
+        return earlier
+    return None
 
 
-def refuse(reason: str) -> None:
-    console.say(f"--warm starts from nothing, since {reason}.")
+def inherited(earlier: Publication, data: Publication) -> dict[str, Any]:
+    """Details of a warm model. With `untraced`, it may remember pairs that are not among its own ratings."""
+    grown = str(earlier.manifest.upstream).rpartition("/")[2] in " ".join([data.folder.name, *data.manifest.also])
+    return {
+        "warm": True,
+        "tuned_on": tuned_on(earlier),
+        "untraced": earlier.manifest.details.get("untraced") or not grown,
+    }
 
 
 def tuned_on(trained: Publication) -> int:

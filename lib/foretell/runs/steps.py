@@ -9,7 +9,7 @@ from foretell.errors import InputError, UsageError
 from foretell.run import Run
 from foretell.runs import pruning
 from foretell.storage import Location
-from foretell.store import Publication, Store
+from foretell.store import ROLLED_BACK, Publication, Store
 
 
 def execute(run: Run, arguments: Namespace) -> None:
@@ -88,6 +88,7 @@ def rollback(run: Run, publication: Publication) -> None:
     standing = [each for each in store.publications() if not store.rolled_back(each)]
     for each in [*reversed(pruning.readers(publication, standing)), publication]:
         store.roll_back(each)
+        console.say(f"wrote {each.folder / ROLLED_BACK}")
     withdrawn = [each for each in standing if store.rolled_back(each)]
     for each in withdrawn:
         console.say(f"rolled back {store.name(each)}")

@@ -47,7 +47,7 @@ def ingest(run: Run, files: Sequence[Location], test: Sequence[Location] = ()) -
     settings = run.settings.scans
     entries, held = listing.for_training(files, test, Classes(settings.positive, settings.negative))
     inputs = {"input": listing.sources(entries), "test": listing.sources(held)}
-    return history.ingest(run, "scans/ingest", lambda draft, *_: intake.ingest(draft, entries, held, settings), inputs)
+    return history.ingest(run, "scans/ingest", lambda draft, _: intake.ingest(draft, entries, held, settings), inputs)
 
 
 def train(run: Run, data: Publication) -> Publication:

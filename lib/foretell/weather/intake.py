@@ -24,6 +24,8 @@ from foretell.weather.settings import WeatherSettings
 from foretell.weather.spills import Spills
 from foretell.weather.variables import CODES
 
+_AHEAD = datetime.timedelta(days=1)  # a station's date can be, of the scheduler's
+
 
 @dataclass
 class _Parsed:
@@ -62,14 +64,13 @@ def ingest(
     )
     before, sources = base.manifest.details if base else {}, [*files, *([base["observations"]] if base else [])]
     if base:
-        _recall(draft, base, parsed, set_aside)
+        _recall(draft, base, parsed)
     parts = cleaning.clean_all(draft.spark.sparkContext, sources, parsed.spills, observations, set_aside)
     stations = [row | parsed.places.get(row["station"], Place())._asdict() for part in parts for row in part.stations]
     reasons = sum((part.reasons for part in parts), Counter[str]())
     examples = {reason: example for part in parts[::-1] for reason, example in part.examples.items()}
     days, repeats = sum(row["days"] for row in stations), sum(part.repeats for part in parts)
-    unused = reasons + Counter(before.get("set_aside"))
-    draft.counts |= {"stations": len(stations), "days": days, "set_aside": unused.total(), "repeats": repeats}
+    draft.counts |= {"stations": len(stations), "days": days, "set_aside": reasons.total(), "repeats": repeats}
     _judge(reasons, examples, read, settings)
     if not days:
         raise DataError(f"The input has no usable value of {', '.join(CODES.values())}. Nothing was published.")
@@ -77,24 +78,23 @@ def ingest(
     table = draft.table("stations")
     draft.accept(observations, days)
     draft.accept(table, table.write("00000", {name: [row[name] for row in stations] for name in table.types}))
-    draft.accept(set_aside, unused.total())
+    draft.accept(set_aside, reasons.total())
     gate.close()
     first, last = min(row["first"] for row in stations), max(row["last"] for row in stations)
     display = "standard" if 2 * parsed.units["standard"] > parsed.units.total() else "metric"
     draft.details |= {
         "forms": described,
-        "set_aside": dict(unused.most_common()),
+        "set_aside": dict(reasons.most_common()),
         "display": before.get("display", display),
     }
     console.say(f"  {len(stations):,} station{'s' * (len(stations) > 1)}, {days:,} days from {first} to {last}")
     return Profile(
         rows=days,
-        newest=min(last, today),
+        newest=max((row["last"] for row in stations if row["last"] <= today + _AHEAD), default=None),
         histograms={
             name: profiles.histogram(sum((part.histograms[name] for part in parts), Counter[float]()))
             for name in parts[0].histograms
         },
-        added=read if base else None,
         oddities=novelty.oddities(sum((part.surprises for part in parts), Counter[bool]())),
     )
 
@@ -151,7 +151,7 @@ def _spill(batch: Batch, number: int, path: Location, part: str, scratch: Locati
     )
 
 
-def _recall(draft: Draft, base: Publication, parsed: _Parsed, set_aside: Table) -> None:
+def _recall(draft: Draft, base: Publication, parsed: _Parsed) -> None:
     """Add what an earlier ingest holds to what was parsed."""
     context, scratch = draft.spark.sparkContext, draft.scratch
 
@@ -164,8 +164,3 @@ def _recall(draft: Draft, base: Publication, parsed: _Parsed, set_aside: Table) 
     for row in tables.read(base["stations"]).to_pylist():
         known = Place(*(row[name] for name in Place._fields))
         parsed.places[row["station"]] = parsed.places.get(row["station"], Place()).over(known)
-
-    def carry(hand: tuple[int, list[Location]]) -> int:
-        return set_aside.write(f"0-{hand[0]:05}", tables.read(hand[1]))
-
-    tasks.each(context, carry, [*enumerate(tasks.per_core(context, tables.parts(base["set_aside"]), most=32))])

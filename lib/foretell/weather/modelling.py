@@ -5,7 +5,7 @@ from collections import Counter
 
 import pyarrow.compute as pc
 
-from foretell import console, tables
+from foretell import console, history, tables
 from foretell.errors import InputError, ModelError, UsageError
 from foretell.run import Draft, Run
 from foretell.store import Publication
@@ -20,6 +20,7 @@ from foretell.weather.stored import ENSEMBLE, SINGLE, Period, Stored
 from foretell.weather.variables import Display
 
 _FIXED_BY_TRAINING = ("start", "test_from", "end", "neighbours", "members", "states", "single_states")
+_SHAPING = ("members", "states", "single_states")
 _COMPARED = (ENSEMBLE, SINGLE, RIDGE, PERSISTENCE, CLIMATOLOGY)
 _CLEARLY_WORSE = 1.2  # times climatology's RMSE, at lead 1
 _FEWEST_TO_JUDGE = 300
@@ -28,7 +29,7 @@ _CHANCES = {"prcp": "wet", "snow": "snow", "frost": "frost", "cold_wet": "cold a
 
 
 def train(run: Run, data: Publication, warm: bool = False) -> Publication:
-    settings, before = run.settings.weather, _to_start_from(run) if warm else None
+    settings, before = run.settings.weather, history.last_model(run, "weather", _SHAPING) if warm else None
 
     def work(draft: Draft) -> None:
         context, stations = draft.spark.sparkContext, records.unpack(draft, data["observations"], settings)
@@ -53,14 +54,6 @@ def train(run: Run, data: Publication, warm: bool = False) -> Publication:
             console.say(f"  stations with no measurement in the period, and so no forecast: {silent:,}")
 
     return run.step("weather/train", work, data, options=warm or None, also=[before] if before else [])
-
-
-def _to_start_from(run: Run) -> Publication | None:
-    before, shape = run.store.latest("weather/train", run.today), ("members", "states", "single_states")
-    if before and all(before.manifest.settings[name] == getattr(run.settings.weather, name) for name in shape):
-        return None if before.damage() else before
-    console.say("There is no earlier model with these settings, so --warm starts from nothing.")
-    return None
 
 
 def _starts(before: Publication, plans: list[Plan]) -> fitting.Earlier:

@@ -5,6 +5,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from foretell import console, history, inputs
+from foretell.arrivals import Arrivals
 from foretell.errors import InputError, UsageError
 from foretell.profiles import Profile
 from foretell.run import Draft, Run
@@ -42,8 +43,11 @@ def run_all(run: Run, files: Sequence[Location], append: bool = False, warm: boo
 
 
 def ingest(run: Run, files: Sequence[Location], append: bool = False, variant: str = "") -> Publication:
-    def work(draft: Draft, new: Sequence[Location], base: Publication | None) -> Profile:
-        return intake.ingest(draft, new, run.settings.weather, base, run.today)
+    def work(draft: Draft, found: Arrivals) -> Profile:
+        settings, then = run.settings.weather, found.base.manifest.settings if found.base else {}
+        unset = {key: then.get(key) for key in ("units", "day_first") if getattr(settings, key) is None}
+        draft.settings = settings = settings.model_copy(update=unset)
+        return intake.ingest(draft, found.new, settings, found.base, run.today)
 
     return history.ingest(run, f"weather/ingest{variant}", work, {"input": files}, append)
 
