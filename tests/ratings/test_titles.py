@@ -3,7 +3,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from foretell.errors import InputError
-from foretell.ratings import titles
+from foretell.ratings import naming
 from foretell.ratings.catalogue import Catalogue
 
 NETFLIX = [(1, "Lights, Camera, Action!", 2002), (2, 'Hill "Halfon"', None), (3, "Léon", 1994), (4, "1984", 1984)]
@@ -12,7 +12,7 @@ MOVIELENS = [(1, "Matrix, The (1999)", 1999), (2, "Léon (1994)", 1994), (3, "un
 
 def read(tmp_path, text, encoding="cp1252"):
     (tmp_path / "titles").write_text(text, encoding=encoding)
-    table, rejects = titles.read(tmp_path / "titles")
+    table, rejects = naming.read(tmp_path / "titles")
     return [tuple(row.values()) for row in table.to_pylist()], rejects
 
 
@@ -44,7 +44,7 @@ def test_movielens_titles(tmp_path, text):
 
 def test_parquet_titles(tmp_path):
     pq.write_table(pa.table({"title": ["Up (2009)"], "item": ["007"]}), tmp_path / "titles")
-    assert titles.read(tmp_path / "titles")[0].to_pylist() == [{"item": "007", "title": "Up (2009)", "year": 2009}]
+    assert naming.read(tmp_path / "titles")[0].to_pylist() == [{"item": "007", "title": "Up (2009)", "year": 2009}]
 
 
 def test_repeats_and_blanks_are_rejects(tmp_path):

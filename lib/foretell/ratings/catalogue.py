@@ -1,17 +1,13 @@
 """Items by name: the label to show for an id, and the id that a person means by a title."""
 
 import difflib
-import re
-import unicodedata
 from collections import defaultdict
 from functools import cached_property
 
 import pyarrow as pa
 
+from foretell import titles
 from foretell.ratings import ids
-from foretell.ratings.titles import YEAR_IN_TITLE
-
-_ARTICLE = re.compile(r"^(the|a|an) |, (the|a|an)(?=$|:| \()")
 
 
 class Catalogue:
@@ -29,14 +25,14 @@ class Catalogue:
         title, year = self.titles[index].as_py(), self._years[index].as_py()
         if title is None:
             return f"item {self.ids[index].as_py()}"
-        return str(title) if year is None or YEAR_IN_TITLE.search(title) else f"{title} ({year})"
+        return str(title) if year is None or titles.YEAR_IN_TITLE.search(title) else f"{title} ({year})"
 
     def find(self, name: str, hints: bool = True) -> int | str:
         """The index of an id or a title, or why there is none. An id wins over a title that looks like it."""
         if name in self._by_id:
             return self._by_id[name]
-        year = YEAR_IN_TITLE.search(name)
-        key = _key(name)
+        year = titles.YEAR_IN_TITLE.search(name)
+        key = titles.key(name)
         namesakes = self._by_title.get(key, [])
         matches = [index for index in namesakes if not year or self._years[index].as_py() == int(year[1])]
         if len(matches) == 1:
@@ -58,11 +54,5 @@ class Catalogue:
         indexes = defaultdict(list)
         for index, title in enumerate(self.titles.to_pylist()):
             if title:
-                indexes[_key(title)].append(index)
+                indexes[titles.key(title)].append(index)
         return dict(indexes)
-
-
-def _key(title: str) -> str:
-    """The same for "The Matrix" and "Matrix, The (1999)", and whatever the case, accents and punctuation."""
-    text = _ARTICLE.sub("", YEAR_IN_TITLE.sub("", title).strip().casefold())
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text)))

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from foretell import console, rejects
 from foretell.errors import UsageError
-from foretell.ratings import census, ids, titles
+from foretell.ratings import census, ids, naming
 from foretell.ratings.census import Census
 from foretell.ratings.parsing import UNRATED
 from foretell.ratings.reading import Reader, Tally
@@ -59,7 +59,7 @@ class Intake:
         return table.folder
 
     def titles(self, file: Path) -> pa.Table:
-        items, refused = titles.read(file)
+        items, refused = naming.read(file)
         self.gate.admit("titles", rejects.enter(self.gate.table, "titles", len(items), refused), "titles_")
         return items
 

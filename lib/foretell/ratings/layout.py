@@ -10,16 +10,14 @@ from typing import Any
 
 import pyarrow.parquet as pq
 
-from foretell import cells, fields, lines
+from foretell import cells, fields, lines, titles
 from foretell.errors import InputError, UsageError
 from foretell.ratings.settings import ROLES
 
 NAMES = {
     "user": "user userid users uid useridx customer customerid custid reviewerid reviewer memberid member personid "
     "person profileid visitorid",
-    "item": "item itemid items iid itemidx movieid movie mid filmid film productid product isbn asin bookid book "
-    "animeid businessid gameid songid trackid recipeid parentasin artistid videoid artist song track "
-    "title movietitle",
+    "item": f"{titles.ITEM_NAMES} title movietitle",
     "rating": "rating ratings bookrating userrating movierating rate stars star starrating overall score value",
     "time": "timestamp ts datetime date ratedat ratingdate ratingtime ratingtimestamp daterated unixtime "
     "unixreviewtime reviewtime reviewdate createdat time",

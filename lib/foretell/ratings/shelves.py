@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from foretell import console, fields
+from foretell import console, fields, titles
 from foretell.errors import DataError, UsageError
-from foretell.ratings import ids, titles
+from foretell.ratings import ids
 from foretell.ratings.catalogue import Catalogue
 
 MOST_BYTES = 200_000_000

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from foretell.arrays import Flags, Floats, Integers
+
+__all__ = ["Flags", "Floats", "Integers", "Pixels"]
+
 Pixels = NDArray[np.uint8]
-Floats = NDArray[np.floating]
-Integers = NDArray[np.int64]
-Flags = NDArray[np.bool_]

@@ -5,10 +5,10 @@ import math
 from pathlib import Path
 
 import torch
-import transformers
 from torch import Tensor
 from torch.nn import functional
 
+from foretell import pretrained
 from foretell.errors import InputError
 from foretell.scans import framing
 from foretell.scans.arrays import Pixels
@@ -20,20 +20,9 @@ _IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.
 
 class Backbone:
     def __init__(self, folder: Path, hardware: Hardware) -> None:
-        transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-        transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
         self._hardware = hardware
         try:
-            self._network, loaded = transformers.AutoModel.from_pretrained(
-                folder,
-                dtype=torch.float32,
-                local_files_only=True,
-                use_safetensors=True,
-                trust_remote_code=False,
-                output_loading_info=True,
-            )
-            if missing := [name for name in loaded["missing_keys"] if not name.startswith("pooler")]:
-                raise ValueError(f"its weights lack {min(missing)}")  # the library would fill them in at random
+            self._network = pretrained.load(folder)
             hardware.place(self._network.eval())
             file = folder / "preprocessor_config.json"
             scaling = _IMAGENET | (json.loads(file.read_bytes()) if file.exists() else {})

@@ -8,16 +8,17 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from foretell import console, storage
+from foretell import console, hub, storage
 from foretell.rejects import Gate
 from foretell.run import Draft, Run
-from foretell.scans import evaluation, hub, intake, listing, model, reading, training
+from foretell.scans import evaluation, intake, listing, model, reading, training
 from foretell.scans.classes import Classes
 from foretell.scans.model import Terms
 from foretell.scans.reading import Reader
 from foretell.store import Publication
 
 _FREE = ("workers", "epochs", "patience")  # settings that may change while a checkpoint stays good
+_NO_WEIGHTS = "\nOr use --set scans.model=reference, which needs no weights."
 
 
 def execute(run: Run, arguments: Namespace) -> None:
@@ -54,7 +55,9 @@ def ingest(run: Run, files: Sequence[Path], test: Sequence[Path] = ()) -> Public
 
 def train(run: Run, data: Publication) -> Publication:
     settings = run.settings.scans
-    backbone = hub.locate(settings.backbone) if settings.model == "pretrained" else []
+    backbone = (
+        hub.locate(settings.backbone, "scans.backbone", otherwise=_NO_WEIGHTS) if settings.model == "pretrained" else []
+    )
     # Outside the step's folder and free of its date, so that the same command finds it after a failure, even next day.
     given = data.manifest.inputs, data.manifest.versions, data.manifest.details, data.manifest.counts
     chosen = [

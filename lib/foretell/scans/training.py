@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
-from foretell import console, tables, tasks
+from foretell import console, hub, tables, tasks
 from foretell.errors import ModelError
 from foretell.run import Draft
-from foretell.scans import calibration, hub, model, scores, splits
+from foretell.scans import calibration, model, scores, splits
 from foretell.scans.arrays import Floats, Integers
 from foretell.scans.fitting import Fit, Fitter
 from foretell.scans.model import Terms

@@ -1,69 +1,36 @@
-"""Read item names: Netflix's `id,year,title`, MovieLens's `id,Title (year),...`, or any table with a header."""
+"""Files of titles: Netflix's `id,year,title`, MovieLens's `id,Title (year),...`, or any table with a header."""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from foretell import fields, lines
 from foretell.errors import InputError
-from foretell.ratings import ids, layout
 
+ITEM_NAMES = (
+    "item itemid items iid itemidx movieid movie mid filmid film productid product isbn asin bookid book "
+    "animeid businessid gameid songid trackid recipeid parentasin artistid videoid artist song track"
+)
 NAMES = {
-    "item": layout.NAMES["item"].removesuffix(" title movietitle") + " id",
+    "item": f"{ITEM_NAMES} id",
     "title": "title movietitle booktitle itemtitle name moviename itemname productname",
     "year": "year releaseyear yearofrelease yearofpublication released",
 }
-_YEAR = re.compile(r"(1\d{3}|2[01]\d\d)(?:\.0)?")
+YEAR = re.compile(r"(1\d{3}|2[01]\d\d)(?:\.0)?")
 _LONGEST_FIELD = 100  # lines
+_ARTICLE = re.compile(r"^(the|a|an) |, (the|a|an)(?=$|:| \()")
 _NO_YEAR = ("", "null", "nan", "na", "\\n")
 YEAR_IN_TITLE = re.compile(r"\s*\((1[89]\d\d|2[01]\d\d)(?:[-–]\d*)?\)\s*$")
 
 
-def read(path: Path) -> tuple[pa.Table, dict[str, list[Any]]]:
-    """The items, and the rejects as columns."""
-    everything, separator = rows_of(path)
-    places, numbered = _places(path, everything)
-    last = max(places.values())
-    width = Counter(len(row) for _, _, row in numbered).most_common(1)[0][0] if numbered else 0
-    # Netflix leaves the commas in its titles unquoted, so a title in the last column takes all that follows.
-    runs_on = (
-        places["title"] == last and (width <= last + 1 or places.get("year") == 1 == last - 1) and separator == ","
-    )
-    found: dict[str, tuple[str, int | None]] = {}
-    rejects: dict[str, list[Any]] = {"file": [], "line": [], "text": [], "reason": []}
-    given = [_tidy(row[places["item"]]) if places["item"] < len(row) else "" for _, _, row in numbered]
-    for (number, text, row), item in zip(
-        numbered, ids.respelled(pa.array(given, pa.string())).to_pylist(), strict=True
-    ):
-        if runs_on:
-            row = [*row[:last], separator.join(row[last:])]
-        cell = {role: _tidy(row[place]) if place < len(row) else "" for role, place in places.items()}
-        title = cell["title"]
-        if item and title and item not in found:
-            year = _YEAR.fullmatch(cell.get("year", "")) or YEAR_IN_TITLE.search(title)
-            found[item] = title, int(year[1]) if year else None
-        else:
-            reason = "the item has a title already" if item and title else "it lacks an item or a title"
-            for column, value in zip(rejects.values(), (str(path), number, text, reason), strict=True):
-                column.append(value)
-    items = {
-        "item": ids.narrowed(pa.array(list(found), pa.string())),
-        "title": pa.array([title for title, _ in found.values()], pa.string()),
-        "year": pa.array([year for _, year in found.values()], pa.int32()),
-    }
-    return pa.table(items), rejects
+Row = tuple[int, str, list[str]]  # line number, text, and fields with no padding on the right
 
 
-_Row = tuple[int, str, list[str]]  # line number, text, and fields with no padding on the right
-
-
-def rows_of(path: Path) -> tuple[list[_Row], str]:
+def rows_of(path: Path) -> tuple[list[Row], str]:
     if lines.is_parquet(path):
         with lines.reading(path):
             table = pq.read_table(path)
@@ -93,7 +60,7 @@ def _records(text: Sequence[str]) -> Iterator[tuple[int, str]]:
         start = end
 
 
-def _places(path: Path, rows: Sequence[_Row]) -> tuple[dict[str, int], Sequence[_Row]]:
+def find_places(path: Path, rows: Sequence[Row]) -> tuple[dict[str, int], Sequence[Row]]:
     """The column of each role, and the rows below the header."""
     for index, (_, _, row) in enumerate(rows[:30]):
         if {"item", "title"} <= (places := fields.find_columns(row, NAMES)).keys():
@@ -106,12 +73,32 @@ def _places(path: Path, rows: Sequence[_Row]) -> tuple[dict[str, int], Sequence[
 
     def holds_years(place: int) -> bool:
         column = [row[place].strip().lower() for row in sample if len(row) > max(place, 2)]
-        return 2 * sum(bool(_YEAR.fullmatch(cell)) or cell in _NO_YEAR for cell in column) > len(sample)
+        return 2 * sum(bool(YEAR.fullmatch(cell)) or cell in _NO_YEAR for cell in column) > len(sample)
 
     if holds_years(1):
         return {"item": 0, "year": 1, "title": 2}, rows
     return {"item": 0, "title": 1} | ({"year": 2} if holds_years(2) else {}), rows
 
 
-def _tidy(cell: str) -> str:
+def cells(rows: Sequence[Row], places: Mapping[str, int], separator: str) -> Iterator[dict[str, str]]:
+    """Each row's cell for each role, empty where the row is too short."""
+    last = max(places.values())
+    width = Counter(len(row) for _, _, row in rows).most_common(1)[0][0] if rows else 0
+    # Netflix leaves the commas in its titles unquoted, so a title in the last column takes all that follows.
+    runs_on = (
+        places["title"] == last and (width <= last + 1 or places.get("year") == 1 == last - 1) and separator == ","
+    )
+    for _, _, row in rows:
+        if runs_on:
+            row = [*row[:last], separator.join(row[last:])]
+        yield {role: tidy(row[place]) if place < len(row) else "" for role, place in places.items()}
+
+
+def tidy(cell: str) -> str:
     return unicodedata.normalize("NFC", cell).strip()
+
+
+def key(title: str) -> str:
+    """The same for "The Matrix" and "Matrix, The (1999)", and whatever the case, accents and punctuation."""
+    text = _ARTICLE.sub("", YEAR_IN_TITLE.sub("", title).strip().casefold())
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text)))
