@@ -16,6 +16,7 @@ from foretell.ratings.job import RATINGS
 from foretell.runs.job import RUNS
 from foretell.scans.job import SCANS
 from foretell.summary import Summary
+from foretell.text.job import TEXT
 from foretell.weather.job import WEATHER
 
 JOBS = {
@@ -23,6 +24,7 @@ JOBS = {
     "ratings": RATINGS,
     "weather": WEATHER,
     "scans": SCANS,
+    "text": TEXT,
     "runs": RUNS,
 }
 

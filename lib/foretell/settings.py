@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from foretell.errors import UsageError
 from foretell.ratings.settings import RatingsSettings
 from foretell.scans.settings import ScansSettings
+from foretell.text.settings import TextSettings
 from foretell.weather.settings import WeatherSettings
 
 
@@ -20,6 +21,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     ratings: RatingsSettings = RatingsSettings()
     weather: WeatherSettings = WeatherSettings()
     scans: ScansSettings = ScansSettings()
+    text: TextSettings = TextSettings()
 
 
 def describe() -> dict[str, str]:

@@ -1,0 +1,1 @@
+"""A perceptual loss for text, and an experiment that measures whether it helps."""

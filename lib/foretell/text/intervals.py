@@ -1,0 +1,58 @@
+"""Measures on resampled titles, and 95% intervals that allow for both the titles and the seeds.
+
+A measure comes as (draws, seeds). Draw 0 counts each title once, and the rest weight the titles at random, alike for
+every model and seed, so a difference of two measures is paired. With n seeds,
+
+    T = variance over draws of the mean over seeds        S = variance over seeds in draw 0, / n
+    interval = mean ± t(ν) √(T + S)                       ν = (n − 1) (T + S)² / S²    (Satterthwaite)
+
+Resampling three seeds would give too short an interval, so they enter through Student's t instead.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from foretell.arrays import Flags, Floats
+
+_DRAWS = 500
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float
+    high: float
+
+
+def weights(titles: int) -> Floats:
+    """(draws, titles), by the Bayesian bootstrap, in which no draw loses all the titles of a rare genre."""
+    drawn = np.random.default_rng(0).exponential(size=(_DRAWS + 1, titles))
+    drawn[0] = 1
+    return drawn
+
+
+def ratio(draws: Floats, tops: Floats, bottoms: Floats) -> Floats:
+    """The sum of `tops` over that of `bottoms`, in each draw."""
+    return np.asarray((draws @ tops) / (draws @ bottoms))
+
+
+def auc(draws: Floats, scores: Floats, truth: Flags) -> Floats:
+    """The chance that a positive outscores a negative, with ties as half, in each draw."""
+    negatives = np.flatnonzero(~truth)[np.argsort(scores[~truth])]
+    below = np.pad(draws[:, negatives].cumsum(1), ((0, 0), (1, 0)))
+    strictly, at_most = (np.searchsorted(scores[negatives], scores[truth], side) for side in ("left", "right"))
+    positives = draws[:, truth]
+    wins = (positives * (below[:, strictly] + below[:, at_most])).sum(1) / 2
+    return np.asarray(wins / (positives.sum(1) * below[:, -1]))
+
+
+def estimate(measure: Floats) -> Estimate:
+    """One column is a model that has no random start."""
+    seeds = measure.shape[1]
+    of_titles = measure[1:].mean(1).var(ddof=1)
+    of_seeds = measure[0].var(ddof=1) / seeds if seeds > 1 else 0
+    freedom = (seeds - 1) * (1 + of_titles / of_seeds) ** 2 if of_seeds > 1e-6 * of_titles else np.inf
+    value, reach = measure[0].mean(), stats.t.ppf(0.975, freedom) * np.sqrt(of_titles + of_seeds)
+    return Estimate(float(value), float(value - reach), float(value + reach))
