@@ -22,8 +22,8 @@ def test_auc_is_scikit_learns_with_ties_and_weights():
 
 
 def test_where_only_seeds_differ_it_is_students_interval():
-    found, expected = mean(np.ones(200) * [[1], [2], [4]]), stats.ttest_1samp([1, 2, 4], 0).confidence_interval()
-    assert (found.low, found.high) == pytest.approx(tuple(expected))
+    found, expected = mean(np.ones(200) * [[1], [2], [4]]), stats.ttest_1samp([1, 2, 4], 0)
+    assert (found.low, found.high, found.p) == pytest.approx((*expected.confidence_interval(), expected.pvalue))
 
 
 @pytest.mark.parametrize("of_seeds", [0, 0.07, 0.5])
@@ -46,3 +46,9 @@ def test_gains_are_paired_by_title_and_by_seed():
         "The per-token loss raised similarity by 0.002, and made no clear difference to token accuracy.",
         "The pooled loss raised token accuracy by 0.500, and lowered similarity by 0.010.",
     ]
+
+
+def test_one_interval_of_several_that_just_misses_zero_is_not_a_finding():
+    found = {f"{name}_token_gain{end}": 0.5 for name in ("accuracy", "similarity", "auc") for end in ("", "_p")}
+    assert "raised" not in evaluation.verdicts(found | {"auc_token_gain_p": 0.02})[0]
+    assert "raised genre AUC" in evaluation.verdicts(found | {"auc_token_gain_p": 0.01})[0]

@@ -13,7 +13,7 @@ CORPUS = Corpus.of(TITLES, ["train"] * 4 + ["validation", "test"], start=2, end=
 
 
 def fit(corpus=CORPUS, term=None, epochs=3):
-    return autoencoder.fit(corpus, epochs, 0, term, torch.device("cpu"))
+    return autoencoder.fit(corpus, 8, epochs, 0, term, torch.device("cpu"))
 
 
 def test_it_learns_its_titles_and_where_they_end():

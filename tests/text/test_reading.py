@@ -38,7 +38,7 @@ def test_the_unnamed_flags_of_u_item(tmp_path):
     "text",
     [
         '1,1999,Matrix, The\n2,NULL,Léon "the Pro"\n3,1984,1984\n',
-        'Matrix, The (1999)\nLéon "the Pro"\n\n1984\n',
+        'Matrix,  The (1999)\x1a\nLéon "the Pro"\n\n1984\n',
         'Title\r\n"Matrix, The",,\r\n"Léon ""the Pro""",,\r\n1984,,\r\n',
     ],
 )

@@ -16,19 +16,19 @@ from foretell.arrays import Floats, Integers
 from foretell.text.corpus import CODE, PADDING, POSITIONS, Corpus
 from foretell.text.perceptual import PerceptualLoss
 
-_WIDTH, _HIDDEN, _BATCH = 8, 512, 64  # wider embeddings learn the training titles by heart, and copy new ones worse
+_HIDDEN, _BATCH = 512, 64
 _RATE, _BLANKED = 0.012, 0.05
 _UNKNOWN = -1
 
 
 class Autoencoder(nn.Module):
-    def __init__(self, vocabulary: int) -> None:
+    def __init__(self, vocabulary: int, width: int) -> None:
         super().__init__()
-        self.embeddings = nn.Parameter(torch.randn(vocabulary, _WIDTH) / _WIDTH**0.5)  # for reading and for writing
+        self.embeddings = nn.Parameter(torch.randn(vocabulary, width) / width**0.5)  # for reading and for writing
         self.down = nn.Sequential(
-            nn.Linear(POSITIONS * _WIDTH, _HIDDEN), nn.GELU(), nn.Linear(_HIDDEN, CODE), nn.LayerNorm(CODE)
+            nn.Linear(POSITIONS * width, _HIDDEN), nn.GELU(), nn.Linear(_HIDDEN, CODE), nn.LayerNorm(CODE)
         )
-        self.up = nn.Sequential(nn.Linear(CODE, _HIDDEN), nn.GELU(), nn.Linear(_HIDDEN, POSITIONS * _WIDTH))
+        self.up = nn.Sequential(nn.Linear(CODE, _HIDDEN), nn.GELU(), nn.Linear(_HIDDEN, POSITIONS * width))
 
     def encode(self, tokens: Tensor) -> Tensor:
         """(titles, POSITIONS) to (titles, CODE). Padding and unknown tokens are read as zeros."""
@@ -38,7 +38,7 @@ class Autoencoder(nn.Module):
 
     def decode(self, code: Tensor, positions: int = POSITIONS) -> Tensor:
         """Logits, as (titles, positions, vocabulary)."""
-        return functional.linear(self.up(code).unflatten(1, (POSITIONS, _WIDTH))[:, :positions], self.embeddings)
+        return functional.linear(self.up(code).unflatten(1, (POSITIONS, -1))[:, :positions], self.embeddings)
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Fit:
     losses: list[float]  # the training cross-entropy of each epoch
 
 
-def fit(corpus: Corpus, epochs: int, seed: int, term: Term | None, device: torch.device) -> Fit:
+def fit(corpus: Corpus, width: int, epochs: int, seed: int, term: Term | None, device: torch.device) -> Fit:
     """Train on the training titles, then encode and decode all. The seed decides start, batches and blanks."""
     vocabulary = corpus.vocabulary()
     place = np.full(corpus.tokens.max() + 2, _UNKNOWN)  # the last serves PADDING
@@ -65,7 +65,7 @@ def fit(corpus: Corpus, epochs: int, seed: int, term: Term | None, device: torch
 
     torch.manual_seed(seed)
     random = np.random.default_rng(seed)
-    network = Autoencoder(len(vocabulary)).to(device)
+    network = Autoencoder(len(vocabulary), width).to(device)
     optimiser = torch.optim.AdamW(network.parameters(), _RATE, fused=True)
     steps = epochs * -(-len(training) // _BATCH)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min((step + 1) / 50, 1) * (1 - step / steps))
@@ -89,8 +89,8 @@ def fit(corpus: Corpus, epochs: int, seed: int, term: Term | None, device: torch
         losses.append(float(np.mean(seen)))
 
     with torch.no_grad():
-        codes = torch.cat([network.encode(piece) for piece in own.split(_BATCH)])
-        decoded = torch.cat([network.decode(piece).argmax(-1) for piece in codes.split(_BATCH)])
+        codes = torch.cat([network.encode(piece) for piece in torch.split(own, _BATCH)])
+        decoded = torch.cat([network.decode(piece).argmax(-1) for piece in torch.split(codes, _BATCH)])
     return Fit(codes.numpy(force=True), vocabulary[decoded.numpy(force=True)], losses)
 
 

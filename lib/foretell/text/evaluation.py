@@ -48,8 +48,9 @@ class HeldOut:
 
 
 def metrics(held: HeldOut) -> dict[str, float]:
-    """MEASURE_MODEL and MEASURE_MODEL_gain, each also with _low and _high."""
-    draws, found = intervals.weights(len(held.titles)), {}
+    """MEASURE_MODEL and MEASURE_MODEL_gain, each also with _low and _high, and a gain with _p."""
+    found: dict[str, float] = {}
+    draws = intervals.weights(len(held.titles))
     lengths, (known, scored, truth) = held.titles["tokens"].map(len).to_numpy(), held.labels()
 
     def measure(name: str, rows: pd.DataFrame) -> Floats:
@@ -69,13 +70,11 @@ def metrics(held: HeldOut) -> dict[str, float]:
             measured[REFERENCE] = measure(name, held.reference)[:, None]
         measured |= {f"{model}_gain": own - measured[BASELINE] for model, own in measured.items() if model != BASELINE}
         for model, own in measured.items():
-            lowest = -1 if name == "similarity" or model.endswith("_gain") else 0
-            estimate, key = intervals.estimate(own), f"{name}_{model}"
-            found |= {
-                key: estimate.value,
-                f"{key}_low": max(estimate.low, lowest),
-                f"{key}_high": min(estimate.high, 1),
-            }
+            estimate, key, gain = intervals.estimate(own), f"{name}_{model}", model.endswith("_gain")
+            low, high = max(estimate.low, -1 if gain or name == "similarity" else 0), min(estimate.high, 1)
+            found |= {key: estimate.value, f"{key}_low": low, f"{key}_high": high}
+            if gain:
+                found[f"{key}_p"] = estimate.p
     return found
 
 
@@ -95,17 +94,21 @@ def table(found: Mapping[str, float]) -> list[list[str]]:
 
 
 def verdicts(found: Mapping[str, float]) -> list[str]:
-    """A sentence for each form of the loss. A change is clear when its interval leaves out zero."""
-    sentences = []
-    for model, form in (("token", "per-token"), ("pooled", "pooled")):
-        keys = {words: key for name, words in MEASURES.items() if (key := f"{name}_{model}_gain") in found}
+    """A sentence for each form of the loss. A change is clear only if it survives Bonferroni's correction."""
+    keys = {
+        form: {words: key for name, words in MEASURES.items() if (key := f"{name}_{model}_gain") in found}
+        for model, form in (("token", "per-token"), ("pooled", "pooled"))
+    }
+    level, sentences = 0.05 / sum(map(len, keys.values())), []
+    for form, own in keys.items():
         changes = [
             f"{'raised' if found[key] > 0 else 'lowered'} {words} by {abs(found[key]):.3f}"
-            for words, key in keys.items()
-            if found[f"{key}_low"] > 0 or found[f"{key}_high"] < 0
+            for words, key in own.items()
+            if found[f"{key}_p"] < level
         ]
-        if unclear := [words for words, key in keys.items() if found[f"{key}_low"] <= 0 <= found[f"{key}_high"]]:
-            changes.append(f"made no clear difference to {' or '.join(unclear)}")
+        if unclear := [words for words, key in own.items() if found[f"{key}_p"] >= level]:
+            listed = ", ".join([*unclear[:-2], " or ".join(unclear[-2:])])
+            changes.append(f"made no clear difference to {listed}")
         if changes:
             sentences.append(f"The {form} loss {', and '.join(changes)}.")
     return sentences

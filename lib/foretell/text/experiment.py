@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import torch
@@ -60,12 +61,12 @@ class Experiment:
                 start=self.corpus.start,
             )
             term = autoencoder.Term(loss.to(device), trial.weight, settings.sample)
-        fit = autoencoder.fit(self.corpus, settings.epochs, trial.seed, term, device)
+        fit = autoencoder.fit(self.corpus, settings.width, settings.epochs, trial.seed, term, device)
         return Outcome(fit.decoded, self.probe.scores(fit.codes), fit.losses)
 
     def similarities(self, context: SparkContext, rows: Flags, decodes: Sequence[Sequence[str]]) -> Floats:
         """The judge's cosine between those titles and each list of their decodes, as (lists, titles)."""
-        texts = [[title for title, wanted in zip(self.titles, rows, strict=True) if wanted], *decodes]
+        texts = [list(compress(self.titles, rows)), *decodes]
 
         def judge(hand: list[int]) -> Floats:
             vectors = _embed(self.judge.value, [each[row] for each in texts for row in hand])

@@ -16,7 +16,7 @@ from scipy import stats
 
 from foretell.arrays import Flags, Floats
 
-_DRAWS = 500
+_DRAWS, _ROUNDING = 500, 1e-9
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Estimate:
     value: float
     low: float
     high: float
+    p: float  # two-sided, for a true value of zero
 
 
 def weights(titles: int) -> Floats:
@@ -54,5 +55,6 @@ def estimate(measure: Floats) -> Estimate:
     of_titles = measure[1:].mean(1).var(ddof=1)
     of_seeds = measure[0].var(ddof=1) / seeds if seeds > 1 else 0
     freedom = (seeds - 1) * (1 + of_titles / of_seeds) ** 2 if of_seeds > 1e-6 * of_titles else np.inf
-    value, reach = measure[0].mean(), stats.t.ppf(0.975, freedom) * np.sqrt(of_titles + of_seeds)
-    return Estimate(float(value), float(value - reach), float(value + reach))
+    value, error = measure[0].mean(), max(np.sqrt(of_titles + of_seeds), _ROUNDING)
+    reach, p = stats.t.ppf(0.975, freedom) * error, 2 * stats.t.sf(abs(value) / error, freedom)
+    return Estimate(float(value), float(value - reach), float(value + reach), float(p))

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from sklearn.decomposition import PCA
@@ -35,7 +36,7 @@ class Probe:
     @classmethod
     def of(cls, genres: Sequence[Sequence[str]], training: Flags) -> "Probe":
         fitted_on = training & np.array([len(own) > 0 for own in genres])
-        seen = [genres[row] for row in np.flatnonzero(fitted_on)]
+        seen = list(compress(genres, fitted_on))
         names = common(seen)
         return cls(names, fitted_on, labels(seen, names))
 

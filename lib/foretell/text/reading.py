@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from foretell import fields, lines, titles
+from foretell import console, fields, lines, titles
 from foretell.errors import InputError, UsageError
 from foretell.titles import Row
 
@@ -56,10 +56,7 @@ def _entries(file: Path) -> list[Entry]:
         found = found[headed[0] + 1 :] if headed else found
     if 2 * sum(any(map(str.isalpha, title)) for _, title, _ in found) < sum(bool(title) for _, title, _ in found):
         raise InputError(f"{file} holds numbers, not titles. Line {rows[0][0]}: {rows[0][1][:120]}")
-    return [
-        Entry(str(file), line, text, " ".join(titles.YEAR_IN_TITLE.sub("", title).split()), _genres(genres))
-        for (line, text, _), title, genres in found
-    ]
+    return [Entry(str(file), line, text, _bare(title), _genres(genres)) for (line, text, _), title, genres in found]
 
 
 def _table(file: Path, rows: Sequence[Row], separator: str) -> tuple[dict[str, int], Sequence[Row]] | None:
@@ -104,6 +101,10 @@ def _flagged(row: Row, flags: dict[int, str]) -> list[str]:
 def _whole(row: Row) -> str:
     """A line of a list, without the quotes and the empty cells that a spreadsheet adds."""
     return titles.tidy(" ".join(fields.split_line(row[1].strip(fields.PADDING.replace('"', "")), "\t")))
+
+
+def _bare(title: str) -> str:
+    return " ".join(titles.YEAR_IN_TITLE.sub("", console.plain(title)).split())
 
 
 def _genres(names: Iterable[str]) -> list[str]:

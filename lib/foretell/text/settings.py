@@ -35,6 +35,9 @@ class TextSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False, 
     sample: int = Field(
         default=16, ge=1, le=64, description="how many of each batch's 64 titles the loss sees (default: 16)"
     )
+    width: int = Field(
+        default=8, ge=2, le=512, description="numbers in the autoencoder's token embeddings (default: 8)"
+    )
     epochs: int = Field(default=12, ge=1, description="passes over the training titles (default: 12)")
     seeds: int = Field(default=3, ge=2, le=30, description="random starts; intervals need two or more (default: 3)")
 
