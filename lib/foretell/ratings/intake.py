@@ -12,7 +12,7 @@ from foretell import console, profiles, rejects
 from foretell.arrivals import Arrivals
 from foretell.errors import UsageError
 from foretell.profiles import Profile
-from foretell.ratings import census, ids, merging, titles
+from foretell.ratings import census, ids, merging, naming
 from foretell.ratings.census import Census
 from foretell.ratings.parsing import UNRATED
 from foretell.ratings.reading import Reader, Tally
@@ -101,7 +101,7 @@ class Intake:
         return table.folder
 
     def titles(self, file: Location) -> pa.Table:
-        items, refused = titles.read(file)
+        items, refused = naming.read(file)
         self.gate.admit("titles", rejects.enter(self.gate.table, "titles", len(items), refused), "titles_")
         return items
 

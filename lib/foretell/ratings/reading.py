@@ -131,9 +131,8 @@ def total(tallies: Iterable[Tally]) -> Tally:
 
 
 def _would_change(tally: Tally, after: Rules) -> bool:
-    return (
-        not all(map(after.admit, tally.histogram))
-        or any(role in after.text_ids and not is_text for role, is_text in tally.id_types)
+    return not all(map(after.admit, tally.histogram)) or any(
+        role in after.text_ids and not is_text for role, is_text in tally.id_types
     )
 
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from foretell import console, history, storage
+from foretell import console, history, hub, storage
 from foretell.rejects import Gate
 from foretell.run import Draft, Run
-from foretell.scans import evaluation, hub, intake, listing, model, reading, training
+from foretell.scans import evaluation, intake, listing, model, reading, training
 from foretell.scans.classes import Classes
 from foretell.scans.model import Terms
 from foretell.scans.reading import Reader
@@ -16,6 +16,7 @@ from foretell.storage import Location
 from foretell.store import Publication
 
 _FREE = ("workers", "epochs", "patience")  # settings that may change while a checkpoint stays good
+_NO_WEIGHTS = "\nOr use --set scans.model=reference, which needs no weights."
 
 
 def execute(run: Run, arguments: Namespace) -> None:
@@ -52,7 +53,9 @@ def ingest(run: Run, files: Sequence[Location], test: Sequence[Location] = ()) -
 
 def train(run: Run, data: Publication) -> Publication:
     settings = run.settings.scans
-    backbone = hub.locate(settings.backbone) if settings.model == "pretrained" else []
+    backbone = (
+        hub.locate(settings.backbone, "scans.backbone", otherwise=_NO_WEIGHTS) if settings.model == "pretrained" else []
+    )
     checkpoints = run.checkpoints(data, free=_FREE)
 
     def work(draft: Draft) -> None:
