@@ -6,3 +6,4 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating]
 Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
+Pixels = NDArray[np.uint8]

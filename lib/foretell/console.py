@@ -4,7 +4,7 @@ import os
 import re
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from tqdm import tqdm
@@ -22,6 +22,12 @@ def plain(text: str) -> str:
 def say(text: str) -> None:
     tqdm.write(plain(text), file=sys.stdout)
     sys.stdout.flush()
+
+
+def table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for name, *cells in rows:
+        say(f"  {name:{widths[0]}}{''.join(map(str.rjust, cells, (width + 3 for width in widths[1:])))}".rstrip())
 
 
 @contextmanager

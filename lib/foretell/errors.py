@@ -27,3 +27,8 @@ class ModelError(Failure):
     """The model is clearly worse than its baseline."""
 
     exit_code = 5
+
+
+def briefly(error: Exception) -> str:
+    """A library's reason, for a message of ours."""
+    return (str(error).strip() or type(error).__name__).splitlines()[0][:200]

@@ -7,7 +7,7 @@ from huggingface_hub import logging, snapshot_download
 from huggingface_hub.utils import disable_progress_bars
 
 from foretell import storage
-from foretell.errors import InputError
+from foretell.errors import InputError, briefly
 
 _FILES = ["config.json", "preprocessor_config.json", "model*.safetensors", "model.safetensors.index.json"]
 
@@ -25,9 +25,8 @@ def locate(name: str, setting: str, also: Sequence[str] = (), otherwise: str = "
         try:
             folder = Path(snapshot_download(name, allow_patterns=patterns))
         except Exception as error:  # the library, its HTTP client and the disk each have their own
-            cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
             raise InputError(
-                f"The {role} {name} is not a folder, and cannot be had from the Hugging Face hub: {cause}\n"
+                f"The {role} {name} is not a folder, and cannot be had from the Hugging Face hub: {briefly(error)}\n"
                 "On a machine with a network, run `hf download NAME --local-dir FOLDER`. Copy that folder here, and "
                 f"add --set {setting}=FOLDER.{otherwise}"
             ) from None

@@ -2,6 +2,7 @@
 
 import glob
 import re
+from argparse import Namespace
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -37,6 +38,11 @@ def list_files(patterns: Iterable[str], without: Iterable[Location] = (), resolv
             raise InputError(f"{pattern} {'holds no data files' if path.is_dir() else 'does not exist'}.")
         files += found
     return list(dict.fromkeys(files))
+
+
+def own_files(arguments: Namespace) -> list[Location]:
+    """What a command keeps or is set up by, which may lie among its data."""
+    return [storage.locate(str(each)) for each in (arguments.store, arguments.config, arguments.summary) if each]
 
 
 def _matches(pattern: Location) -> Sequence[Location]:

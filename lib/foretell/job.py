@@ -10,6 +10,11 @@ NIGHTLY = {
 }
 
 
+def several(metavar: str, about: str) -> dict[str, Any]:
+    """An option that takes one value or more."""
+    return {"action": "extend", "nargs": "+", "metavar": metavar, "help": about}
+
+
 @dataclass(frozen=True)
 class Step:
     about: str

@@ -51,11 +51,15 @@ class Table:
         return self.folder / f"part-{part}.parquet"
 
 
+def arrow_type(kind: str) -> pa.DataType:
+    element = kind.removeprefix("list of ")
+    return pa.type_for_alias(kind) if element == kind else pa.list_(pa.type_for_alias(element))
+
+
 def _as(kind: str, values: Any) -> pa.Array:
     if kind == _ID:
         return values
-    element = kind.removeprefix("list of ")
-    arrow = pa.type_for_alias(kind) if element == kind else pa.list_(pa.type_for_alias(element))
+    arrow = arrow_type(kind)
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values.cast(arrow)
     return pa.array(values, arrow)

@@ -5,8 +5,9 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from foretell import fields, lines, tables
+from foretell import fields, sheets
 from foretell.errors import InputError
+from foretell.sheets import Row
 from foretell.storage import Location
 
 ITEM_NAMES = (
@@ -19,42 +20,22 @@ NAMES = {
     "year": "year releaseyear yearofrelease yearofpublication released",
 }
 YEAR = re.compile(r"(1\d{3}|2[01]\d\d)(?:\.0)?")
-_LONGEST_FIELD = 100  # lines
 _ARTICLE = re.compile(r"^(the|a|an) |, (the|a|an)(?=$|:| \()")
 _NO_YEAR = ("", "null", "nan", "na", "\\n")
 YEAR_IN_TITLE = re.compile(r"\s*\((1[89]\d\d|2[01]\d\d)(?:[-–]\d*)?\)\s*$")
 
 
-Row = tuple[int, str, list[str]]  # line number, text, and fields with no padding on the right
-
-
 def rows_of(path: Location) -> tuple[list[Row], str]:
-    if lines.is_parquet(path):
-        table = tables.read([path])
-        records = [["" if cell is None else str(cell) for cell in row.values()] for row in table.to_pylist()]
-        return [(number, ",".join(row), row) for number, row in enumerate([table.column_names, *records])], ""
-    text = [line for chunk in lines.read(lines.Split(path), lines.head(path).encoding) for line in chunk.to_pylist()]
-    filled = [(number, line) for number, line in _records(text) if line.strip(fields.PADDING)]
-    separator = fields.find_separator([line for _, line in filled[:200]])
-    rows = []
-    for number, line in filled:
-        row = fields.split_line(line, separator)
-        if len(row) == 1:  # a spreadsheet that took the line for one cell has quoted all of it
-            row = fields.split_line(row[0], separator)
-        rows.append((number, line, list(fields.without_padding(row))))
-    return rows, separator
-
-
-def _records(text: Sequence[str]) -> Iterator[tuple[int, str]]:
-    """Numbered lines, with those that a quoted field runs over joined into one."""
-    start = 0
-    while start < len(text):
-        end = start + 1
-        if text[start].count('"') % 2 and re.search(r'[,;\t|]"([^"]|"")*$', text[start]):
-            following = enumerate(text[end : end + _LONGEST_FIELD], end + 1)
-            end = next((after for after, line in following if re.match(r'([^"]|"")*"($|[,;\t|])', line)), end)
-        yield start + 1, " ".join(text[start:end])
-        start = end
+    """A spreadsheet that took a line for one cell has quoted all of it."""
+    rows, separator = sheets.read(path)
+    return [
+        (
+            number,
+            line,
+            sheets.split(row[0], separator) if separator and len(fields.split_line(line, separator)) == 1 else row,
+        )
+        for number, line, row in rows
+    ], separator
 
 
 def find_places(path: Location, rows: Sequence[Row]) -> tuple[dict[str, int], Sequence[Row]]:

@@ -8,6 +8,7 @@ from scipy.special import expit
 from scipy.stats import binomtest
 from sklearn.metrics import roc_auc_score
 
+from foretell import roc
 from foretell.scans import calibration, scores, splits
 
 SCANS = st.lists(st.tuples(st.integers(0, 30), st.integers(0, 1)), min_size=2, max_size=200).map(np.transpose)
@@ -46,7 +47,7 @@ def test_copies_and_patients_chain():
 
 def test_weighted_auc_with_ties_is_scikit_learns():
     found, labels, weights = np.random.default_rng(0).integers([[6], [2], [4]], size=(3, 100))
-    assert scores.auc(found, labels)(weights) == pytest.approx(roc_auc_score(labels, found, sample_weight=weights))
+    assert roc.area(found, labels)(weights) == pytest.approx(roc_auc_score(labels, found, sample_weight=weights))
 
 
 def test_copies_do_not_narrow_an_interval():

@@ -1,13 +1,6 @@
 """The steps and options of the ratings job."""
 
-from typing import Any
-
-from foretell.job import NIGHTLY, Job, Step
-
-
-def _several(metavar: str, about: str) -> dict[str, Any]:
-    return {"action": "extend", "nargs": "+", "metavar": metavar, "help": about}
-
+from foretell.job import NIGHTLY, Job, Step, several
 
 _LIMITS = ("--allow", "--deny")
 RATINGS = Job(
@@ -29,13 +22,13 @@ RATINGS = Job(
     },
     options={
         **NIGHTLY,
-        "--input": _several("PATH", "files, folders or globs"),
-        "--test": _several("PATH", "held-out ratings, or Netflix's probe.txt; these pairs are never trained on"),
+        "--input": several("PATH", "files, folders or globs"),
+        "--test": several("PATH", "held-out ratings, or Netflix's probe.txt; these pairs are never trained on"),
         "--titles": {"metavar": "FILE", "help": "item names"},
-        "--users": _several("ID", "only these users"),
+        "--users": several("ID", "only these users"),
         "--new-ratings": {"metavar": "FILE", "help": "people the model has not seen: user,item,rating"},
         "--allow": {"metavar": "FILE", "help": "list only these items: an id or a title a line"},
         "--deny": {"metavar": "FILE", "help": "never list these items"},
-        "--items": _several("ITEM", "only these items, by id or title"),
+        "--items": several("ITEM", "only these items, by id or title"),
     },
 )

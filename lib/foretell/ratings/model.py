@@ -71,8 +71,10 @@ class Model:
         """All rows, or those whose ids are `wanted`."""
         pieces: list[pa.Table] = []
         for part in tables.parts(self.table(side)):
-            own = tables.read([part], [side.column])[0].combine_chunks()
-            kept = np.ones(len(own), np.bool_) if wanted is None else ids.positions(own, wanted) >= 0
+            if wanted is None:
+                pieces.append(tables.read([part], [side.column, *_COLUMNS]))
+                continue
+            kept = ids.positions(tables.read([part], [side.column])[0].combine_chunks(), wanted) >= 0
             if kept.any() or not pieces:
                 pieces.append(tables.read([part], [side.column, *_COLUMNS]).filter(kept))
         table = pa.concat_tables(pieces)

@@ -85,10 +85,9 @@ class RatingsSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fals
     def penalised(self) -> bool:
         return self.reg != "auto" or self.reg_base is not None
 
-    @property
-    def length(self) -> int:
+    def length(self, model: ModelName) -> int:
         """Of the vectors that predict ratings."""
-        return 50 if self.rank is None else self.rank
+        return 0 if model == "implicit" else 50 if self.rank is None else self.rank
 
     def choice_length(self, model: ModelName) -> int:
         if model == "implicit":

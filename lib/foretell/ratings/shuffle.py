@@ -54,7 +54,7 @@ def build(
     cores = crew.cores(context, size)
     each_core = max(-(-size // (cores * BLOCK_RATINGS)), min(_REUSES, size // (cores * _SMALL_BLOCK)))
     count = settings.partitions or cores * each_core
-    sparse = room.plan(context, sides, count, (settings.length * (model != "implicit"), settings.choice_length(model)))
+    sparse = room.plan(context, sides, count, (settings.length(model), settings.choice_length(model)))
     edges = _lay_out(sides, census.take(context, test) if test else sides, folder, settings.seed, count)
     rated, id_types = tuple(len(own.ids) for own in sides), tuple(own.ids.type for own in sides)
     blocks = Blocks(folder, edges, rated, id_types, timed, sparse)

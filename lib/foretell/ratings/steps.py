@@ -32,8 +32,8 @@ def execute(run: Run, arguments: Namespace) -> None:
     test = inputs.list_files(arguments.test or [])
     titles, new_ratings = _one_file(arguments.titles), _one_file(arguments.new_ratings)
     limits = {"allow": _one_file(arguments.allow), "deny": _one_file(arguments.deny)}
-    own = [file.resolve() for file in (arguments.config, arguments.summary, *limits["allow"], *limits["deny"]) if file]
-    files = inputs.list_files(arguments.input or [], without=[*test, *titles, run.store.root, *own])
+    own = [*inputs.own_files(arguments), *limits["allow"], *limits["deny"]]
+    files = inputs.list_files(arguments.input or [], without=[*test, *titles, *own])
     match arguments.step:
         case "run":
             run_all(run, files, titles, test, limits, arguments.append, arguments.warm)
@@ -158,8 +158,9 @@ def evaluate(run: Run, trained: Publication) -> Publication:
     evaluation = run.step("ratings/evaluate", work, trained)
     run.summary.outputs["predictions"] = str(trained["predictions"])
     for rows, remarks in scores.sheets(scores.Scores(evaluation.manifest.counts, evaluation.manifest.metrics), details):
-        for line in [f"{name:22}" + "".join(f"{cell:>10}" for cell in cells) for name, *cells in rows] + remarks:
-            console.say(f"  {line}")
+        console.table(rows)
+        for remark in remarks:
+            console.say(f"  {remark}")
     return evaluation
 
 

@@ -125,7 +125,7 @@ class Trainer:
     def _terms(self, last: Fold) -> Terms:
         ratings = self._ratings(last)
         low, high = as_written(np.array([ratings.low, ratings.high], np.float32))
-        rank = 0 if self.model == "implicit" else self.settings.length
+        rank = self.settings.length(self.model)
         return Terms(model=self.model, mean=ratings.mean, spread=ratings.spread, rank=rank, scale=(low, high))
 
     @property
@@ -157,12 +157,21 @@ class Trainer:
         sweeps = -(-sweeps // 3) if brief else sweeps
         rows = (plan.start or Start()).rating
         start = bayes.start(
-            self.crew, self.blocks, last, ratings, settings.length, settings.seed, sweeps, chosen, plan.chain, rows
+            self.crew,
+            self.blocks,
+            last,
+            ratings,
+            settings.length(self.model),
+            settings.seed,
+            sweeps,
+            chosen,
+            plan.chain,
+            rows,
         )
         return self.crew.finish(start, label, repr([last, plan.choices, sweeps]))
 
     def _choose_penalty(self, can: bool) -> Penalty:
-        reg, base, rank = self.settings.reg, self.settings.reg_base, self.settings.length
+        reg, base, rank = self.settings.reg, self.settings.reg_base, self.settings.length(self.model)
         if reg != "auto":
             return Penalty(base or 0, reg, base or 0, reg)
 

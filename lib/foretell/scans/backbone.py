@@ -9,9 +9,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from foretell import pretrained
-from foretell.errors import InputError
+from foretell.arrays import Pixels
+from foretell.errors import InputError, briefly
 from foretell.scans import framing
-from foretell.scans.arrays import Pixels
 from foretell.scans.hardware import Hardware
 
 _GRID = 8
@@ -32,7 +32,7 @@ class Backbone:
             self.features(torch.zeros(1, framing.SIDE, framing.SIDE, dtype=torch.uint8).numpy())
         except Exception as error:
             raise InputError(
-                f"Cannot use scans.backbone: {str(error).strip().partition(chr(10))[0][:200]}\n"
+                f"Cannot use scans.backbone: {briefly(error)}\n"
                 f"It must be a whole vision transformer or convolutional network for {framing.SIDE}-pixel images."
             ) from None
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from foretell.arrays import Flags, Floats, Pixels
 from foretell.scans import framing
-from foretell.scans.arrays import Flags, Floats, Pixels
 from foretell.scans.perceptron import Perceptron
 from foretell.scans.roster import Roster
 

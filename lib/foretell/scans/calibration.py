@@ -8,7 +8,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_curve
 
-from foretell.scans.arrays import Floats, Integers
+from foretell.arrays import Floats, Integers
 
 _LEAST_SLOPE = 1e-3  # for each deviation of the scores. Above 0, so that calibration never changes their order.
 

@@ -12,9 +12,9 @@ from scipy import ndimage
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import confusion_matrix, roc_curve
 
+from foretell.arrays import Floats, Integers, Pixels
 from foretell.page import BLUE, GREEN, GREY, ORANGE
 from foretell.scans import framing
-from foretell.scans.arrays import Floats, Integers, Pixels
 
 
 def roc(axes: Axes, labels: Integers, curves: Mapping[str, Floats], point: tuple[float, float]) -> None:

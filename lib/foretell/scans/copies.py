@@ -11,8 +11,8 @@ import numpy as np
 from pyspark import SparkContext
 
 from foretell import tasks
+from foretell.arrays import Flags, Floats, Integers, Pixels
 from foretell.scans import likeness, splits
-from foretell.scans.arrays import Flags, Floats, Integers, Pixels
 from foretell.scans.stack import PART, Stack
 from foretell.storage import Location
 

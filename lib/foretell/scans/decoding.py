@@ -10,7 +10,7 @@ import pydicom
 from PIL import Image, ImageOps, UnidentifiedImageError
 from pydicom import pixels
 
-from foretell.scans.arrays import Floats
+from foretell.arrays import Floats
 from foretell.storage import Location
 
 MOST_BYTES, MOST_PIXELS, SHORTEST_SIDE = 256 << 20, 50_000_000, 16

@@ -10,11 +10,11 @@ import torch
 from safetensors.torch import load, save
 from torch import distributed, nn
 
-from foretell import storage
+from foretell import roc, storage
+from foretell.arrays import Floats, Integers
 from foretell.checkpoints import Checkpoints
 from foretell.errors import ModelError
-from foretell.scans import reference, scores
-from foretell.scans.arrays import Floats, Integers
+from foretell.scans import reference
 from foretell.scans.hardware import Hardware
 from foretell.scans.reference import Reference
 from foretell.scans.roster import Roster
@@ -112,7 +112,7 @@ class Descent:
             found = learner.score(learner.average, self.pixels, self.validation.ids)
             if not np.isfinite(found).all():
                 raise ModelError("Training diverged. Lower scans.rate.")
-            auc = scores.auc(found, self.validation.labels)(np.ones(len(found)))
+            auc = roc.area(found, self.validation.labels)(np.ones(len(found)))
             if all(auc >= epoch["auc"] for epoch in learner.history):
                 learner.best.load_state_dict(learner.average.state_dict())
             learner.history.append({"loss": loss, "auc": auc})

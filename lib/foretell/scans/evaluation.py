@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
 
-from foretell import tables
+from foretell import roc, tables
+from foretell.arrays import Floats
 from foretell.scans import scores
-from foretell.scans.arrays import Floats
 from foretell.store import Publication
 
 MEASURES = {"auc": "AUC", "sensitivity": "sensitivity", "specificity": "specificity"}
@@ -40,10 +40,10 @@ def metrics(rows: pd.DataFrame) -> dict[str, float]:
     labels, groups = rows["label"].to_numpy(), rows["group"].to_numpy()
     negatives, positives = (len(set(groups[labels == label])) for label in (0, 1))
     trials = {"auc": min(negatives, positives), "sensitivity": positives, "specificity": negatives}
-    statistics = {("auc", "_metadata"): scores.auc(rows["metadata"].to_numpy(), labels)}
+    statistics = {("auc", "_metadata"): roc.area(rows["metadata"].to_numpy(), labels)}
     for suffix, prefix in (("", ""), ("_perceptron", "baseline_")):
         predicted = rows[f"{prefix}predicted"].to_numpy()
-        statistics["auc", suffix] = scores.auc(rows[f"{prefix}probability"].to_numpy(), labels)
+        statistics["auc", suffix] = roc.area(rows[f"{prefix}probability"].to_numpy(), labels)
         statistics["sensitivity", suffix] = scores.recall(predicted, labels, 1)
         statistics["specificity", suffix] = scores.recall(predicted, labels, 0)
     found = {

@@ -8,10 +8,10 @@ from pyspark import SparkContext
 from safetensors.numpy import save
 
 from foretell import console, storage, tasks
+from foretell.arrays import Flags, Floats, Integers
 from foretell.checkpoints import Checkpoints
 from foretell.errors import UsageError
 from foretell.scans import baseline, model
-from foretell.scans.arrays import Flags, Floats, Integers
 from foretell.scans.roster import Roster
 from foretell.scans.settings import ScansSettings
 from foretell.scans.stack import Stack, runs

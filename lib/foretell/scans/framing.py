@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from foretell.scans.arrays import Flags, Floats, Pixels
+from foretell.arrays import Flags, Floats, Pixels
 
 SIDE = 224
 _MASK_SIDE = 96

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from foretell.scans.arrays import Pixels
+from foretell.arrays import Pixels
 
 
 @dataclass(frozen=True)

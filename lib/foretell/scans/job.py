@@ -1,8 +1,6 @@
 """The steps and options of the scans job."""
 
-from foretell.job import Job, Step
-
-_PATHS = {"action": "extend", "nargs": "+", "metavar": "PATH"}
+from foretell.job import Job, Step, several
 
 SCANS = Job(
     about="flag brain MR slices for review (a research tool, not a medical device)",
@@ -16,7 +14,7 @@ SCANS = Job(
         "predict": Step("score new scans", ("--input",)),
     },
     options={
-        "--input": _PATHS | {"help": "images, folders or globs, or a CSV of path, label and optional patient"},
-        "--test": _PATHS | {"help": "held-out scans in the same forms; they are never trained or tuned on"},
+        "--input": several("PATH", "images, folders or globs, or a CSV of path, label and optional patient"),
+        "--test": several("PATH", "held-out scans in the same forms; they are never trained or tuned on"),
     },
 )

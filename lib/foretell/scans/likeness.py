@@ -11,8 +11,8 @@ pair, and fine folds, which differ between people. Three comparisons follow, eac
 import numpy as np
 from scipy import fft, ndimage, stats
 
+from foretell.arrays import Flags, Floats, Pixels
 from foretell.scans import framing
-from foretell.scans.arrays import Flags, Floats, Pixels
 
 SIDE = 84
 _RADIUS = 36  # of the head, in a sketch

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import pyarrow as pa
 
-from foretell import cells, fields, inputs, lines, storage
+from foretell import cells, fields, inputs, sheets, storage
 from foretell.errors import InputError
 from foretell.scans.classes import Classes, folded, spelling
 from foretell.storage import Location
@@ -165,13 +165,9 @@ def _read_table(file: Location, finder: _Finder, need_labels: bool) -> list[Entr
     if _exists(file) and file.stat().st_size > _MOST_TABLE_BYTES:
         raise InputError(f"{file} is over {_MOST_TABLE_BYTES >> 20} MB, which is too large for a table of labels.")
     try:
-        encoding = lines.head(file).encoding
+        rows = [(number, [cell.strip() for cell in row]) for number, _, row in sheets.read(file)[0] if row]
     except InputError as error:
         raise _NoTable(error) from None
-    text = [line for chunk in lines.read(lines.Split(file), encoding) for line in chunk.to_pylist()]
-    filled = [(number, line) for number, line in enumerate(text, 1) if line.strip(fields.PADDING)]
-    separator = fields.find_separator([line for _, line in filled[:200]])
-    rows = [(number, [cell.strip() for cell in fields.split_line(line, separator)]) for number, line in filled]
     places, start = _columns(file, [row for _, row in rows[:_TITLE_ROWS]], finder, need_labels)
     rows = [(number, row) for number, row in rows[start:] if not start or row != rows[start - 1][1]]
     if not _within_limit(rows):
@@ -202,7 +198,7 @@ def _columns(
             return places, index + 1
     if any({"path", "patient"} <= fields.find_columns(row, _NAMES).keys() for row in rows):
         raise InputError(f"{file} names patients, but has no column of labels. Add one, so that the patients count.")
-    fits = rows and len(needed) <= len(fields.without_padding(rows[0])) <= len(_NAMES)
+    fits = rows and len(needed) <= len(rows[0]) <= len(_NAMES)
     if fits and _exists(finder.find(rows[0][0], file.parent)):
         return {role: place for place, role in enumerate(_NAMES)}, 0
     raise _NoTable(

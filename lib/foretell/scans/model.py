@@ -12,8 +12,8 @@ from pydantic import BaseModel
 from safetensors.numpy import load
 
 from foretell import storage
+from foretell.arrays import Floats, Pixels
 from foretell.scans import baseline
-from foretell.scans.arrays import Floats, Pixels
 from foretell.scans.calibration import Calibration
 from foretell.scans.listing import Entry
 from foretell.scans.reading import Reader

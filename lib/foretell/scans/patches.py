@@ -16,8 +16,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from foretell import roc
+from foretell.arrays import Floats
 from foretell.scans import scores
-from foretell.scans.arrays import Floats
 from foretell.scans.roster import Roster
 
 _TAU = 0.15
@@ -52,8 +53,8 @@ def fit(features: Tensor, scans: Roster) -> tuple[Head, Floats, list[dict[str, f
         for held in scans.cuts():
             head = _minimise(features, scans, weights * ~held, penalty)
             row[held] = head.pooled(head.cells(features)).numpy(force=True)[held]
-    merits = [scores.auc(row, scans.labels)(weights) for row in found]
-    leader = scores.auc(found[np.argmax(merits)], scans.labels)
+    merits = [roc.area(row, scans.labels)(weights) for row in found]
+    leader = roc.area(found[np.argmax(merits)], scans.labels)
     top, low, high = scores.estimate(lambda times: leader(times * weights), scans.pictures)
     best = int(np.argmax(np.array(merits) >= top - (high - low) / 3.92))  # a 95% interval spans 3.92 standard errors
     head = _minimise(features, scans, weights, _PENALTIES[best])

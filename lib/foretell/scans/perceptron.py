@@ -16,7 +16,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from foretell.scans.arrays import Floats
+from foretell.arrays import Floats
 
 _START = 0.01  # the deviation of the first weights
 

@@ -8,9 +8,9 @@ import numpy as np
 from pyspark import SparkContext
 
 from foretell import rejects, tasks
+from foretell.arrays import Pixels
 from foretell.rejects import Ledger
 from foretell.scans import decoding, framing, stack
-from foretell.scans.arrays import Pixels
 from foretell.scans.listing import Entry
 from foretell.tables import Table
 

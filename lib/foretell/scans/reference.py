@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, distributed, nn
 from torch.nn import functional
 
-from foretell.scans.arrays import Floats, Integers, Pixels
+from foretell.arrays import Floats, Integers, Pixels
 from foretell.scans.hardware import Hardware
 
 SIDE = 175

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from foretell import page, tables, tasks
+from foretell.arrays import Integers
 from foretell.page import chart
 from foretell.run import Draft
 from foretell.scans import charts, evaluation, model
-from foretell.scans.arrays import Integers
 from foretell.scans.model import Terms
 from foretell.scans.stack import Stack
 from foretell.storage import Location

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foretell.arrays import Flags, Integers
 from foretell.scans import splits
-from foretell.scans.arrays import Flags, Integers
 
 
 @dataclass(frozen=True)

@@ -1,24 +1,13 @@
-"""AUC, sensitivity and specificity, with intervals that treat a group of copies as one draw."""
+"""Sensitivity and specificity, and intervals for any statistic that treat a group of copies as one draw."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from foretell.scans.arrays import Floats, Integers
+from foretell.arrays import Floats, Integers
 
 Statistic = Callable[[Floats], float]  # of how many times each scan counts; NaN where it has no meaning
 _RESAMPLES = 1000
-
-
-def auc(scores: Floats, labels: Integers) -> Statistic:
-    """The chance that a positive outscores a negative, a tie counting half. It sorts once for all the resamples."""
-    _, level = np.unique(scores, return_inverse=True)
-
-    def weighted(weights: Floats) -> float:
-        positive, negative = np.bincount(level, weights * labels), np.bincount(level, weights * (1 - labels))
-        return _ratio(positive @ (np.cumsum(negative) - negative / 2), positive.sum() * negative.sum())
-
-    return weighted
 
 
 def recall(predicted: Integers, labels: Integers, of: int) -> Statistic:

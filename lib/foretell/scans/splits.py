@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 from scipy import sparse
 
-from foretell.scans.arrays import Flags, Integers
+from foretell.arrays import Flags, Integers
 
 FOLDS = 5
 FEWEST = 3  # groups of each class that training needs, so that there are some to validate on and some to fit

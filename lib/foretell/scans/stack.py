@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foretell import storage
-from foretell.scans.arrays import Integers
+from foretell.arrays import Integers
 from foretell.storage import Location
 
 PART = 256  # the most rows in a file. A scan's id is PART × its file's number + its row there.

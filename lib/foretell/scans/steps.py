@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from foretell import console, history, hub, storage
+from foretell import console, history, hub, inputs, storage
 from foretell.rejects import Gate
 from foretell.run import Draft, Run
 from foretell.scans import evaluation, intake, listing, model, reading, training
@@ -20,7 +20,7 @@ _NO_WEIGHTS = "\nOr use --set scans.model=reference, which needs no weights."
 
 
 def execute(run: Run, arguments: Namespace) -> None:
-    own = [run.store.root, *(file.resolve() for file in (arguments.config, arguments.summary) if file)]
+    own = inputs.own_files(arguments)
     test = listing.list_files(arguments.test or [], own)
     files = listing.list_files(arguments.input or [], [*own, *map(storage.locate, arguments.test or [])])
     match arguments.step:
@@ -47,8 +47,8 @@ def run_all(run: Run, files: Sequence[Location], test: Sequence[Location] = ()) 
 def ingest(run: Run, files: Sequence[Location], test: Sequence[Location] = ()) -> Publication:
     settings = run.settings.scans
     entries, held = listing.for_training(files, test, Classes(settings.positive, settings.negative))
-    inputs = {"input": listing.sources(entries), "test": listing.sources(held)}
-    return history.ingest(run, "scans/ingest", lambda draft, _: intake.ingest(draft, entries, held, settings), inputs)
+    read = {"input": listing.sources(entries), "test": listing.sources(held)}
+    return history.ingest(run, "scans/ingest", lambda draft, _: intake.ingest(draft, entries, held, settings), read)
 
 
 def train(run: Run, data: Publication) -> Publication:
@@ -73,8 +73,7 @@ def evaluate(run: Run, trained: Publication) -> Publication:
 
     evaluated = run.step("scans/evaluate", work, trained)
     run.summary.outputs["predictions"] = str(trained["predictions"])
-    for name, *cells in evaluation.table(evaluated.manifest.metrics, trained.manifest.settings["model"]):
-        console.say(f"  {name:21}" + "".join(f"{cell:22}" for cell in cells).rstrip())
+    console.table(evaluation.table(evaluated.manifest.metrics, trained.manifest.settings["model"]))
     counts = evaluated.manifest.counts
     console.say(
         f"  on {counts['scored']:,} held-out scans, with 95% intervals over their {counts['scored_groups']:,} groups"

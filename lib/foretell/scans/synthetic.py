@@ -7,7 +7,7 @@ import pydicom
 from PIL import Image
 from scipy import ndimage
 
-from foretell.scans.arrays import Pixels
+from foretell.arrays import Pixels
 
 _SIDE = 192
 _SUFFIXES = ("jpg", "png", "tif", "dcm")

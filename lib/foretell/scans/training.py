@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
-from foretell import console, hub, tables, tasks
+from foretell import console, hub, roc, tables, tasks
+from foretell.arrays import Floats, Integers
 from foretell.checkpoints import Checkpoints
 from foretell.errors import ModelError
 from foretell.run import Draft
 from foretell.scans import calibration, model, scores, splits
-from foretell.scans.arrays import Floats, Integers
 from foretell.scans.fitting import Fit, Fitter
 from foretell.scans.model import Terms
 from foretell.scans.roster import Roster
@@ -78,7 +78,7 @@ def _roster(rows: pd.DataFrame, grouped: bool) -> Roster:
 
 def _gate(draft: Draft, own: Floats, other: Floats, rows: pd.DataFrame) -> None:
     """Stop if the perceptron is ahead on validation data, by much and by more than chance."""
-    ours, theirs = (scores.auc(found, rows["label"].to_numpy()) for found in (own, other))
+    ours, theirs = (roc.area(found, rows["label"].to_numpy()) for found in (own, other))
     gap, _, at_best = scores.estimate(lambda weights: ours(weights) - theirs(weights), rows["group"].to_numpy())
     auc = draft.metrics["validation_auc"] = ours(np.ones(len(rows)))
     console.say(f"  validation AUC {auc:.3f}, and the perceptron's {auc - gap:.3f}")

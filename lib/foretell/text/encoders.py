@@ -12,7 +12,7 @@ from typing import Any
 from tokenizers import Tokenizer
 
 from foretell import hub
-from foretell.errors import InputError
+from foretell.errors import InputError, briefly
 from foretell.text.settings import ENCODER
 
 _TOKENIZER = "tokenizer.json"
@@ -79,6 +79,6 @@ class Encoder:
             raise
         except Exception as error:  # each library has its own
             raise InputError(
-                f"Cannot use {self.setting}: {str(error).strip().partition(chr(10))[0][:200]}\n"
+                f"Cannot use {self.setting}: {briefly(error)}\n"
                 "It must be a whole text encoder of BERT's kind, with its tokenizer."
             ) from None

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
+from foretell import roc
 from foretell.arrays import Flags, Floats
 
 _DRAWS, _ROUNDING = 500, 1e-9
@@ -40,13 +41,8 @@ def ratio(draws: Floats, tops: Floats, bottoms: Floats) -> Floats:
 
 
 def auc(draws: Floats, scores: Floats, truth: Flags) -> Floats:
-    """The chance that a positive outscores a negative, with ties as half, in each draw."""
-    negatives = np.flatnonzero(~truth)[np.argsort(scores[~truth])]
-    below = np.pad(draws[:, negatives].cumsum(1), ((0, 0), (1, 0)))
-    strictly, at_most = (np.searchsorted(scores[negatives], scores[truth], side) for side in ("left", "right"))
-    positives = draws[:, truth]
-    wins = (positives * (below[:, strictly] + below[:, at_most])).sum(1) / 2
-    return np.asarray(wins / (positives.sum(1) * below[:, -1]))
+    """In each draw."""
+    return np.array([*map(roc.area(scores, truth), draws)])
 
 
 def estimate(measure: Floats) -> Estimate:

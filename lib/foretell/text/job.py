@@ -1,6 +1,6 @@
 """The steps and options of the text job."""
 
-from foretell.job import Job, Step
+from foretell.job import Job, Step, several
 
 TEXT = Job(
     about="measure whether a perceptual loss helps an autoencoder of titles",
@@ -10,12 +10,5 @@ TEXT = Job(
         "evaluate": Step("score the last run's held-out decodes and probes, with intervals"),
         "report": Step("one HTML page on the last evaluation, with sample decodes"),
     },
-    options={
-        "--input": {
-            "action": "extend",
-            "nargs": "+",
-            "metavar": "PATH",
-            "help": "a table of titles, such as movies.csv, or a list with one a line",
-        }
-    },
+    options={"--input": several("PATH", "a table of titles, such as movies.csv, or a list with one a line")},
 )

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from foretell import console, fields, titles
 from foretell.errors import InputError, UsageError
+from foretell.sheets import Row
 from foretell.storage import Location
-from foretell.titles import Row
 
 MOST_BYTES, MOST_ROWS = 16_000_000, 100_000
 _NAMES = titles.NAMES | {"genres": "genres genre categories category"}

@@ -16,8 +16,7 @@ from foretell.text.evaluation import HeldOut
 def execute(run: Run, arguments: Namespace) -> None:
     match arguments.step:
         case "run":
-            own = [run.store.root, *(file.resolve() for file in (arguments.config, arguments.summary) if file)]
-            report(run, evaluate(run, train(run, inputs.list_files(arguments.input, own))))
+            report(run, evaluate(run, train(run, inputs.list_files(arguments.input, inputs.own_files(arguments)))))
         case "evaluate":
             evaluate(run, run.latest("text/train"))
         case "report":
@@ -51,8 +50,7 @@ def evaluate(run: Run, trained: Publication) -> Publication:
         draft.counts |= {"scored": len(held.titles), "genres": int(held.labels()[1].sum())}
 
     evaluated = run.step("text/evaluate", work, trained)
-    for name, *cells in evaluation.table(evaluated.manifest.metrics):
-        console.say(f"  {name:22}" + "".join(f"{cell:28}" for cell in cells).rstrip())
+    console.table(evaluation.table(evaluated.manifest.metrics))
     scored, seeds = evaluated.manifest.counts["scored"], trained.manifest.settings["seeds"]
     console.say(f"  on {scored:,} held-out titles, with 95% intervals over them and {seeds} seeds")
     for sentence in evaluation.verdicts(evaluated.manifest.metrics):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from foretell.arrays import Floats, Integers
 from foretell.weather import regression
-from foretell.weather.arrays import Floats, Integers
 
 YEAR = 365.2425
 TERMS = 5

@@ -8,10 +8,10 @@ import numpy as np
 from pyspark import SparkContext
 
 from foretell import tasks
+from foretell.arrays import Integers
 from foretell.run import Draft
 from foretell.tables import Table
 from foretell.weather import baselines, batches, habits, outlook, simulation
-from foretell.weather.arrays import Integers
 from foretell.weather.baselines import CLIMATOLOGY, PERSISTENCE, RIDGE
 from foretell.weather.batches import Batches
 from foretell.weather.baum_welch import Hmm

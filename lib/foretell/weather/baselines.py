@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from foretell.arrays import Floats, Integers
 from foretell.weather import annual, regression, signals
-from foretell.weather.arrays import Floats, Integers
 from foretell.weather.memory import Group
 from foretell.weather.outlook import Outlook, slices
 from foretell.weather.pooled import Pooled

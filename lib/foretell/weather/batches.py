@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from foretell.arrays import Flags, Integers
 from foretell.run import Draft
-from foretell.tables import Table
-from foretell.weather.arrays import Integers, Mask
+from foretell.tables import Table, arrow_type
 from foretell.weather.outlook import Outlook, Summary
 from foretell.weather.variables import NUMERIC, TYPES
 
@@ -25,7 +25,7 @@ class Batches:
         """Arrays are broadcast together, and anything else is the same in every row. NaN and absent mean null."""
         shape = np.broadcast_shapes(*(each.shape for each in columns.values() if isinstance(each, np.ndarray)))
         for name, kind in self._tables[table].types.items():
-            value, arrow = columns.get(name), _arrow(kind)
+            value, arrow = columns.get(name), arrow_type(kind)
             if isinstance(value, np.ndarray):
                 flat = np.broadcast_to(value, shape).ravel()
                 array = pa.array(flat.astype(np.int32) if kind == "date32" else flat, from_pandas=True).cast(arrow)
@@ -34,7 +34,7 @@ class Batches:
             self._columns[table][name].append(array)
 
     def add_forecasts(
-        self, table: str, summary: Summary, issued: Integers, keep: Mask | None = None, **labels: Any
+        self, table: str, summary: Summary, issued: Integers, keep: Flags | None = None, **labels: Any
     ) -> None:
         """`summary` [origin, lead] of the origins on days `issued`, where `keep`."""
         origin, lead = np.nonzero(np.ones(summary["mean"].shape, bool) if keep is None else keep)
@@ -53,7 +53,7 @@ class Batches:
         rows: Counter[str] = Counter()
         for name, table in self._tables.items():
             columns = {
-                column: pa.chunked_array(self._columns[name][column], _arrow(kind))
+                column: pa.chunked_array(self._columns[name][column], arrow_type(kind))
                 for column, kind in table.types.items()
             }
             rows[name] = table.write(part_name(part), columns)
@@ -68,8 +68,3 @@ def accept(draft: Draft, targets: Iterable[Table], written: Iterable[Mapping[str
     counts = list(written)
     for table in targets:
         draft.accept(table, sum(rows.get(table.name, 0) for rows in counts))
-
-
-def _arrow(kind: str) -> pa.DataType:
-    element = kind.removeprefix("list of ")
-    return pa.type_for_alias(kind) if element == kind else pa.list_(pa.type_for_alias(element))

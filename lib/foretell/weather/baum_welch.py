@@ -12,8 +12,8 @@ from enum import StrEnum
 
 import numpy as np
 
+from foretell.arrays import Floats, Integers
 from foretell.weather import emissions, inference
-from foretell.weather.arrays import Floats, Integers
 from foretell.weather.emissions import Emissions, Outputs
 
 MOST_ITERATIONS = 200

@@ -17,9 +17,9 @@ from functools import cache, cached_property
 
 import numpy as np
 
+from foretell.arrays import Floats, Integers
 from foretell.kernels import kernel
 from foretell.simd import Lanes, lanes_for, load, padded, store
-from foretell.weather.arrays import Floats, Integers
 
 _VARIANCE_DAYS = 10.0  # ν
 _CONSTANT_DAYS = 5.0  # λ of the constant

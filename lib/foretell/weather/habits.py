@@ -8,8 +8,8 @@ on wet days and on the others alike. A variable that does not count in the lates
 
 import numpy as np
 
+from foretell.arrays import Flags, Integers
 from foretell.weather import annual
-from foretell.weather.arrays import Integers, Mask
 from foretell.weather.signals import COLUMNS, THRESHOLDS, Record, happened
 from foretell.weather.variables import NUMERIC
 
@@ -47,7 +47,7 @@ def skips_dry_days(record: Record) -> bool:
     return bool(len(read) >= _FEWEST_DAYS and wet[read].mean() > 1 / 2 and (np.diff(read) > 1).mean() > 1 / 4)
 
 
-def _read_in_all_weather(read: Mask, period: Integers, kind: Integers) -> Mask:
+def _read_in_all_weather(read: Flags, period: Integers, kind: Integers) -> Flags:
     """By period."""
     cells = (period.max() + 1) * _KINDS
     days, with_reading = (np.bincount(period * _KINDS + kind, weights, cells) for weights in (None, read))

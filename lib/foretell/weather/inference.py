@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
+from foretell.arrays import Floats, Integers
 from foretell.kernels import kernel
 from foretell.simd import Lanes, dot, lanes_for, load, padded, store
-from foretell.weather.arrays import Floats, Integers
 
 
 class Posterior(NamedTuple):

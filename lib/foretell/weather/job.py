@@ -2,7 +2,7 @@
 
 import datetime
 
-from foretell.job import NIGHTLY, Job, Step
+from foretell.job import NIGHTLY, Job, Step, several
 
 _DAY = {"type": datetime.date.fromisoformat, "metavar": "YYYY-MM-DD"}
 
@@ -20,8 +20,8 @@ WEATHER = Job(
     },
     options={
         **NIGHTLY,
-        "--input": {"action": "extend", "nargs": "+", "metavar": "PATH", "help": "files, folders or globs"},
-        "--stations": {"action": "extend", "nargs": "+", "metavar": "ID", "help": "GHCN ids, such as USW00004804"},
+        "--input": several("PATH", "files, folders or globs"),
+        "--stations": several("ID", "GHCN ids, such as USW00004804"),
         "--from": _DAY | {"help": "the first day"},
         "--until": _DAY | {"help": "the last day (default: the logical date)"},
     },

@@ -15,8 +15,8 @@ from itertools import combinations_with_replacement
 import numpy as np
 from numba import njit
 
+from foretell.arrays import Flags, Floats
 from foretell.weather import annual
-from foretell.weather.arrays import Floats, Mask
 from foretell.weather.signals import ANY_RAIN, LIMIT, RAIN, SPEED, TMAX, TMIN, WIND, Kind, Signal
 
 TODAY, YESTERDAY, SLOTS = 0, 1, 7
@@ -145,13 +145,13 @@ class Features:
     def __len__(self) -> int:
         return len(self._kinds)
 
-    def within(self, *groups: Group) -> Mask:
+    def within(self, *groups: Group) -> Flags:
         """The features of these groups, but for the running means that only their own signal uses."""
         chosen = np.array([kind in groups for kind in self._kinds])
         chosen[self._private] = False
         return chosen
 
-    def about(self, column: str) -> Mask:
+    def about(self, column: str) -> Flags:
         """The lags and running means of one of the station's own variables."""
         return np.array([each is not None and (each.column, each.place) == (column, 0) for each in self._sources])
 

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from foretell.arrays import Floats, Integers
 from foretell.weather import annual, regression
-from foretell.weather.arrays import Floats, Integers
 from foretell.weather.signals import FEWEST_READINGS, RAIN, TMAX, TMIN, Record
 
 LANDMARKS = 128

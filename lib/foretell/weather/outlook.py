@@ -5,8 +5,8 @@ from statistics import NormalDist
 
 import numpy as np
 
+from foretell.arrays import Floats, Integers
 from foretell.weather import signals
-from foretell.weather.arrays import Floats, Integers
 from foretell.weather.signals import Record
 from foretell.weather.variables import NUMERIC
 

@@ -8,8 +8,8 @@ import pyarrow as pa
 from pyspark import SparkContext
 
 from foretell import tasks
+from foretell.arrays import Floats
 from foretell.weather import neighbours
-from foretell.weather.arrays import Floats
 from foretell.weather.records import Station, day_number
 from foretell.weather.settings import WeatherSettings
 from foretell.weather.signals import Record

@@ -11,8 +11,8 @@ from functools import cached_property
 
 import numpy as np
 
+from foretell.arrays import Flags, Floats
 from foretell.weather import annual, regression
-from foretell.weather.arrays import Floats, Mask
 from foretell.weather.emissions import Outputs
 from foretell.weather.memory import TODAY, Expectations, Features, Group
 from foretell.weather.signals import ANY_RAIN, TMAX, TMIN, Kind, Normals, Record, Signal
@@ -47,7 +47,7 @@ class Pooled:
         return [signal for signal in self.normals.signals if signal.emitted]
 
     @cached_property
-    def is_event(self) -> Mask:
+    def is_event(self) -> Flags:
         return np.array([signal.kind is Kind.EVENT for signal in self.emitted])
 
     def view(self, record: Record, restart: int | None = None) -> "View":
@@ -121,7 +121,7 @@ def fit(record: Record, normals: Normals) -> tuple[Pooled, Outputs]:
     return pooled, pooled.outputs(view, index)
 
 
-def _design(pooled: Pooled, row: int) -> tuple[Mask, Mask, Floats]:
+def _design(pooled: Pooled, row: int) -> tuple[Flags, Flags, Floats]:
     """For one signal: the features of its index, those of its scale, and the penalty of each."""
     features, signal = pooled.features, pooled.emitted[row]
     parents = (np.arange(len(pooled.emitted)) < row) & (signal not in _LEADING)

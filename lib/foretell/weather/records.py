@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from foretell import storage, tables, tasks
+from foretell.arrays import Floats
 from foretell.errors import DataError
 from foretell.run import Draft
 from foretell.storage import Location
-from foretell.weather.arrays import Floats
 from foretell.weather.settings import WeatherSettings
 from foretell.weather.signals import COLUMNS, Record
 from foretell.weather.variables import NUMERIC

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from foretell.arrays import Floats
 from foretell.weather import annual, signals
-from foretell.weather.arrays import Floats
 from foretell.weather.baum_welch import Fit, Hmm
 from foretell.weather.emissions import Outputs
 from foretell.weather.signals import Record

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foretell.weather.arrays import Floats
+from foretell.arrays import Floats
 
 LOG_ODDS_LIMIT = 12.0
 _NEWTON_STEPS = 25

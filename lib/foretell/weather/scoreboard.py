@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from foretell.arrays import Floats
 from foretell.weather import outlook
-from foretell.weather.arrays import Floats
 from foretell.weather.baselines import CLIMATOLOGY
 from foretell.weather.outlook import Summary
 from foretell.weather.signals import EVENTS

@@ -10,8 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
+from foretell.arrays import Floats, Integers
 from foretell.weather import annual
-from foretell.weather.arrays import Floats, Integers
 from foretell.weather.variables import NUMERIC, TYPES, WET
 
 COLUMNS = (*NUMERIC, *TYPES, "wdf2")

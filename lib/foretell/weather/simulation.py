@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from foretell.arrays import Floats, Integers
 from foretell.weather import annual, memory, pooled, regression, signals
-from foretell.weather.arrays import Floats, Integers
 from foretell.weather.baum_welch import Hmm, side_by_side
 from foretell.weather.emissions import Outputs
 from foretell.weather.memory import TODAY

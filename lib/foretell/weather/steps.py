@@ -16,7 +16,7 @@ from foretell.weather import intake, modelling
 
 
 def execute(run: Run, arguments: Namespace) -> None:
-    files = inputs.list_files(arguments.input or [], without=[run.store.root])
+    files = inputs.list_files(arguments.input or [], inputs.own_files(arguments))
     match arguments.step:
         case "run":
             run_all(run, files, arguments.append, arguments.warm)

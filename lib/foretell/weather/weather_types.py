@@ -12,7 +12,7 @@ Only that day and earlier ones decide, so later data never changes the past that
 import numpy as np
 from numpy.typing import NDArray
 
-Mask = NDArray[np.bool_]
+from foretell.arrays import Flags
 
 _TYPE_SILENCE, _STATION_SILENCE = 3 * 365, 365  # days
 _WINDOW = 45  # days
@@ -21,14 +21,14 @@ _TELLING = 22  # a window must be expected to hold this many reports before thei
 _COLLAPSE, _RECOVERY = 1 / 15, 1 / 4  # shares of the expected reports at which an outage starts and ends
 
 
-def reporting(seen: Mask, watched: Mask) -> Mask:
+def reporting(seen: Flags, watched: Flags) -> Flags:
     """Both are (day, type), over consecutive days: the type was reported; a file had room to report it."""
     station = _active(seen.max(axis=1), watched.max(axis=1), _STATION_SILENCE)
     types = [_active(seen[:, each], watched[:, each], _TYPE_SILENCE) for each in range(seen.shape[1])]
     return np.stack(types, axis=1) & watched & station[:, None]
 
 
-def _active(seen: Mask, watched: Mask, silence: int) -> Mask:
+def _active(seen: Flags, watched: Flags, silence: int) -> Flags:
     if not seen.any():
         return np.zeros_like(seen)
     reports, days = _trailing(seen, _WINDOW), _trailing(watched, _WINDOW)
@@ -47,11 +47,11 @@ def _active(seen: Mask, watched: Mask, silence: int) -> Mask:
     return np.asarray(active & (_last(collapsed) <= _last(recovered)))
 
 
-def _last(happened: Mask) -> NDArray[np.int64]:
+def _last(happened: Flags) -> NDArray[np.int64]:
     return np.maximum.accumulate(np.where(happened, np.arange(len(happened)), -1))
 
 
-def _trailing(happened: Mask, days: int) -> NDArray[np.int64]:
+def _trailing(happened: Flags, days: int) -> NDArray[np.int64]:
     total = happened.astype(np.int64).cumsum()
     total[days:] -= total[:-days].copy()
     return total
