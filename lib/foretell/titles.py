@@ -19,7 +19,7 @@ NAMES = {
     "title": "title movietitle booktitle itemtitle name moviename itemname productname",
     "year": "year releaseyear yearofrelease yearofpublication released",
 }
-YEAR = re.compile(r"(1\d{3}|2[01]\d\d)(?:\.0)?")
+YEAR = re.compile(r"(1\d{3}|2[01]\d\d|[12][,.\s]\d{3})(?:\.0)?")  # a spreadsheet may group its digits
 _ARTICLE = re.compile(r"^(the|a|an) |, (the|a|an)(?=$|:| \()")
 _NO_YEAR = ("", "null", "nan", "na", "\\n")
 YEAR_IN_TITLE = re.compile(r"\s*\((1[89]\d\d|2[01]\d\d)(?:[-–]\d*)?\)\s*$")
@@ -63,17 +63,17 @@ def cells(rows: Sequence[Row], places: Mapping[str, int], separator: str) -> Ite
     last = max(places.values())
     width = Counter(len(row) for _, _, row in rows).most_common(1)[0][0] if rows else 0
     # Netflix leaves the commas in its titles unquoted, so a title in the last column takes all that follows.
-    runs_on = (
-        places["title"] == last and (width <= last + 1 or places.get("year") == 1 == last - 1) and separator == ","
-    )
+    # A spreadsheet makes cells of those pieces, and keeps them when it saves with another separator.
+    signs = width <= last + 1, places.get("year") == 1 == last - 1
+    runs_on = places["title"] == last and (any(signs) if separator == "," else all(signs) and separator in (";", "\t"))
     for _, _, row in rows:
         if runs_on:
-            row = [*row[:last], separator.join(row[last:])]
+            row = [*row[:last], ",".join(row[last:])]
         yield {role: tidy(row[place]) if place < len(row) else "" for role, place in places.items()}
 
 
 def tidy(cell: str) -> str:
-    return unicodedata.normalize("NFC", cell).strip()
+    return " ".join(unicodedata.normalize("NFC", cell).split())
 
 
 def key(title: str) -> str:

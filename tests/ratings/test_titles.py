@@ -66,3 +66,12 @@ def test_finding_an_item_by_what_a_person_types():
     assert {name: catalogue.ids[catalogue.find(name)].as_py() for name in typed} == typed
     assert "several" in catalogue.find("Hamlet")
     assert "Matrix, The (1999) is 1" in catalogue.find("Matrx")
+
+
+@pytest.mark.parametrize(("separator", "year"), [(";", "2.003"), ("\t", "2\xa0003"), (",", '"2,003"')])
+def test_netflix_titles_that_a_spreadsheet_cut_at_their_commas(tmp_path, separator, year):
+    rows = [["1", year, "Up\xa0High", ""], ["2", year, "Good", " Bad and Ugly"], ["3", year, "Heat", ""]]
+    (tmp_path / "titles").write_text("\n".join(map(separator.join, rows)))
+    items, _ = naming.read(tmp_path / "titles")
+    assert items["title"].to_pylist() == ["Up High", "Good, Bad and Ugly", "Heat"]
+    assert items["year"].to_pylist() == [2003] * 3

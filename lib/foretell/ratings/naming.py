@@ -1,5 +1,6 @@
 """Read --titles: each item's name and year."""
 
+import re
 from typing import Any
 
 import pyarrow as pa
@@ -21,7 +22,7 @@ def read(path: Location) -> tuple[pa.Table, dict[str, list[Any]]]:
         title = cell["title"]
         if item and title and item not in found:
             year = titles.YEAR.fullmatch(cell.get("year", "")) or titles.YEAR_IN_TITLE.search(title)
-            found[item] = title, int(year[1]) if year else None
+            found[item] = title, int(re.sub(r"\D", "", year[1])) if year else None
         else:
             reason = "the item has a title already" if item and title else "it lacks an item or a title"
             for column, value in zip(rejects.values(), (str(path), number, text, reason), strict=True):
