@@ -6,6 +6,15 @@ from transformers import BertConfig, BertModel
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *(first + second for first in "abcdef" for second in "abcdef")]
 
 
+@pytest.fixture(autouse=True)
+def one_thread():
+    """On a busy machine, torch's threads wait for each other far longer than these tiny products take."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
 @pytest.fixture(scope="session")
 def tiny_encoder():
     """Makes a random BERT of two layers, whose words are aa to ff. Given a folder, it saves it there."""

@@ -5,7 +5,7 @@ import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
-from foretell import cli, tables
+from foretell import cli, tables, tasks, workers
 from foretell.errors import InputError, UsageError
 from foretell.text import steps
 from foretell.text.encoders import Encoder
@@ -32,7 +32,10 @@ def start(new_run, tiny_encoder, tmp_path):
     return run
 
 
-def test_a_run_from_file_to_report(start, tmp_path):
+def test_a_run_from_file_to_report(start, tmp_path, monkeypatch):
+    # Tasks run in this process, since a fresh worker takes longer to import torch than the whole test does.
+    monkeypatch.setattr(tasks, "each", lambda context, function, items: list(map(function, items)))
+    monkeypatch.setattr(workers, "device", lambda: torch.device("cpu"))
     run = start("text.epochs=5", "text.seeds=2", "text.features=token", "text.weights=0.1,100")
     data, trained, metrics = run.latest("text/ingest"), run.latest("text/train"), run.summary.metrics
     assert [run.summary.counts[name] for name in ("read", "accepted", "rejected", "test")] == [220, 217, 3, 43]
