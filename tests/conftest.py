@@ -13,8 +13,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The two longest files start first, one on each core."""
+    items.sort(key=lambda item: item.path.name not in ("test_cluster.py", "test_launcher.py"))
+
+
 @pytest.fixture(scope="session")
 def spark():
+    os.environ["SPARK_SUBMIT_OPTS"] = servers.QUICK_JVM
     os.environ.update(launcher.environment(), PYSPARK_SUBMIT_ARGS="--master local[2] pyspark-shell")
     started = session.start()
     del os.environ["PYSPARK_SUBMIT_ARGS"]

@@ -16,6 +16,7 @@ from foretell import launcher
 from foretell.resources import ROOT
 
 HOST = "127.0.0.1"
+QUICK_JVM = "-XX:TieredStopAtLevel=1"  # on small data, its optimising compiler only takes a core
 KEY, SECRET = "AKIAFORETELLTESTS", "a-secret-that-must-not-show"
 
 # Runs in each Python worker of the cluster. It is what a machine of one's own would be.
@@ -81,7 +82,7 @@ def plain_environment():
     """Without what the launcher or another test has set."""
     ours = ("PYTHONPATH", "SPARK_", "PYSPARK_", "AWS_")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
-    return kept | {"SPARK_LOCAL_IP": HOST, "AWS_EC2_METADATA_DISABLED": "true"}
+    return kept | {"SPARK_LOCAL_IP": HOST, "SPARK_SUBMIT_OPTS": QUICK_JVM, "AWS_EC2_METADATA_DISABLED": "true"}
 
 
 @contextmanager
@@ -89,7 +90,7 @@ def cluster(folder, hidden):
     """Yield the URL of a master with two workers. Those see neither the checkout, `hidden`, nor each other's files."""
     spark, port, homes = launcher.environment(), _free_port(), [folder / "one", folder / "other"]
     variables = plain_environment() | {name: spark[name] for name in ("SPARK_HOME", "JAVA_HOME")}
-    variables |= {"SPARK_DAEMON_MEMORY": "256m", "SPARK_DAEMON_JAVA_OPTS": "-XX:TieredStopAtLevel=1"}
+    variables |= {"SPARK_DAEMON_MEMORY": "256m", "SPARK_DAEMON_JAVA_OPTS": QUICK_JVM}
     variables["SPARK_MASTER_OPTS"] = "-Dspark.master.rest.enabled=false"
 
     def daemon(kind, *options):

@@ -57,7 +57,7 @@ def night(spark, s3, tmp_path_factory):
     given = {"endpoint": s3["AWS_ENDPOINT_URL"], "access.key": servers.KEY, "secret.key": servers.SECRET}
     options = [f"--conf=spark.hadoop.fs.s3a.{key}={value}" for key, value in given.items()]
     options += ["--conf=spark.ui.enabled=false", f"--conf=spark.driver.host={servers.HOST}"]
-    options += ["--conf=spark.executor.extraJavaOptions=-XX:TieredStopAtLevel=1"]  # they start sooner
+    options += [f"--conf=spark.executor.extraJavaOptions={servers.QUICK_JVM}"]
     first, *rest = [(arguments(each, f"s3://{bucket}/raw", f"s3a://{bucket}/store"), kill) for each, kill in COMMANDS]
     variables = servers.plain_environment() | {"AWS_REGION": s3["AWS_REGION"]}
     with servers.cluster(machines, own) as master:

@@ -1,7 +1,6 @@
 """The commands as users type them, each in a process of its own."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -9,13 +8,14 @@ from pathlib import Path
 
 import pytest
 
+import servers
 from foretell import launcher
 from foretell.errors import UsageError
 from foretell.resources import ROOT
 
 
 def launch(folder, *arguments, program=ROOT / "spark-submit.sh", **variables):
-    inherited = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "SPARK_SUBMIT_OPTS")}
+    inherited = servers.plain_environment()
     command = [program, *arguments, "--summary", "summary.json"]
     done = subprocess.run(command, cwd=folder, env=inherited | variables, capture_output=True, text=True, timeout=600)
     summary = folder / "summary.json"

@@ -45,7 +45,7 @@ def read(spark, tmp_path_factory):
         table, rejects = Table.create("ratings", folder), Table.create("rejects", folder)
         tally, _ = Reader(spark.sparkContext, RatingsSettings(**settings), rejects).read(files, table, need_ratings)
         rows = [tuple(row.values()) for row in tables.read(table.folder).to_pylist()]
-        refused = pd.read_parquet(rejects.folder)
+        refused = pd.read_parquet(rejects.folder) if rejects.folder.exists() else pd.DataFrame()
         assert (tally.ledger.accepted, tally.ledger.rejected) == (len(rows), len(refused))
         return rows, refused, tally
 

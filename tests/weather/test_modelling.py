@@ -191,7 +191,7 @@ def test_a_failed_fit_flags_its_station_and_spares_the_others(read, folder, monk
         plans = [fitting.Plan(found[station], found[station].last - 100) for station in (DRY, STUCK)]
         monkeypatch.setattr(baum_welch, "fit", fail_on_one_gaussian)
         monkeypatch.setattr(fitting.tasks, "each", lambda _, function, items: list(map(function, items)))
-        outcomes.extend(fitting.fit_all(draft, plans, run.settings.weather))
+        outcomes.extend(fitting.fit_all(draft, plans, run.settings.weather, None, {}))
 
     real, run, outcomes = baum_welch.fit, start(folder, *SETTINGS), []
     published = run.step("weather/train", work, variant="-failing")
