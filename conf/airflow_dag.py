@@ -1,4 +1,4 @@
-"""foretell every night, for Airflow 3. Copy this into the DAGs folder, and set the three variables in its workers."""
+"""foretell every night, for Airflow 3. Copy this into the DAGs folder, make the store, and set the variables below."""
 
 import datetime
 import json
@@ -32,11 +32,9 @@ def foretell(arguments: list[str], ds: str | None = None) -> dict[str, str]:
 
 @dag(schedule="30 2 * * *", start_date=datetime.datetime(2027, 1, 1), catchup=False, max_active_runs=1)
 def foretell_nightly() -> None:
-    jobs = [
+    foretell.override(task_id="prune")(["runs", "prune"])  # on its own, so that a failing job cannot fill the disk
+    for job in ("ratings", "weather"):
         foretell.override(task_id=job)([job, "run", "--append", "--warm", "--input", f"{INCOMING}/{job}"])
-        for job in ("ratings", "weather")
-    ]
-    jobs >> foretell.override(task_id="prune")(["runs", "prune"])
 
 
 foretell_nightly()

@@ -117,6 +117,7 @@ def test_which_files_are_read(new_run, tmp_path):
         assert read(number) == [name]
     assert read(2) == [] and read(2, force=True) == ["in/b"]
     storage.write(tmp_path / "in/a", "in/a")
+    storage.write(tmp_path / "in/copy", "in/b")
     assert read(3) == []
     (tmp_path / "in").rename(tmp_path / "inbox")
     storage.write(tmp_path / "inbox/b", "else")

@@ -21,10 +21,13 @@ def command(text, store):
 
 def test_the_recommender(spark, tmp_path):
     made = ratings.generate(8000, 200, 100)
-    table = pd.DataFrame({"user": made.user, "item": made.item, "rating": made.stars}).astype("int32")
-    asked = pd.concat([table[:300], pd.DataFrame({"user": [-5], "item": [1], "rating": [3]})]).assign(note="kept")
-    given = spark.createDataFrame(table, "user int, item int, rating int")
-    model = Pipeline(stages=[Recommender(tmp_path / "store", rank=4, reg=0.1, sweeps=3)]).fit(given)
+    table = pd.DataFrame({"user": made.user, "item": made.item, "rating": made.stars})
+    table = table.assign(time=made.day.astype("datetime64[s]").astype(int)).astype("int32")
+    asked = pd.concat([table[:300], pd.DataFrame({"user": [-5], "item": [1], "rating": [3], "time": [10**9]})]).assign(
+        note="kept"
+    )
+    given = spark.createDataFrame(table, "user int, item int, rating int, time int")
+    model = Pipeline(stages=[Recommender(tmp_path / "store", rank=4, choice_rank=0, sweeps=6)]).fit(given)
     predicted = model.transform(spark.createDataFrame(asked))
 
     asked.to_csv(tmp_path / "asked.csv", index=False)

@@ -22,7 +22,7 @@ class Arrivals:
 
 
 def held(data: Publication) -> dict[Location, str]:
-    """The files whose rows it has: size:time, and :checksum for those that were added."""
+    """The files whose rows it has: size:time, and :checksum once an --append has seen them."""
     made = data.manifest
     if "files" in made.details:
         return {storage.locate(name, resolve=False): mark for name, mark in made.details["files"].items()}
@@ -31,26 +31,22 @@ def held(data: Publication) -> dict[Location, str]:
 
 
 def sort(context: SparkContext, files: Sequence[Location], base: Publication | None) -> tuple[Arrivals, dict[str, str]]:
-    """Also returns what the new ingest will hold. A file that was only touched or moved is known by its content."""
+    """Also returns what the new ingest will hold. A file that was touched, moved or copied is known by its content."""
     known, given = held(base) if base else {}, {file: storage.fingerprint(file) for file in files}
-    marks = {file: known[file] for file in files if f"{known.get(file)}:".startswith(f"{given[file]}:")}
-    others = [file for file in files if file not in marks]
-    for hand in tasks.each(context, _checksums, tasks.per_core(context, others)):
+    same = {file for file in files if f"{known.get(file)}:".startswith(f"{given[file]}:")}
+    marks = {file: known[file] for file in files if file in same and known[file] != given[file]}
+    for hand in tasks.each(context, _checksums, tasks.per_core(context, [file for file in files if file not in marks])):
         marks |= {file: f"{given[file]}:{checksum}" for file, checksum in hand.items()}
-    gone = {_content(file, mark) for file, mark in known.items() if file not in given}
-    new = [
-        file
-        for file in others
-        if (content := _content(file, marks[file])) not in gone and content != _content(file, known.get(file, ""))
-    ]
-    doubtful = [file for file in new if file in known or not known or _content(file, given[file]) in gone]
+    contents = {_content(marks[file] if file in same else mark) for file, mark in known.items()}
+    new = [file for file in files if file not in same and _content(marks[file]) not in contents]
+    doubtful = [file for file in new if file in known or not known or _content(given[file]) in contents]
     older = islice(((file, mark) for file, mark in known.items() if file not in given), _REMEMBERED)
     return Arrivals(new, doubtful, base), {str(file): mark for file, mark in (*marks.items(), *older)}
 
 
-def _content(file: Location, mark: str) -> tuple[str, ...]:
-    """Its name, its size and, if that was taken, its checksum."""
-    return file.name, *mark.split(":")[::2]
+def _content(mark: str) -> tuple[str, ...]:
+    """The size and, if it was taken, the checksum."""
+    return tuple(mark.split(":")[::2])
 
 
 def _checksums(files: Sequence[Location]) -> Mapping[Location, str]:

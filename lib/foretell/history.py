@@ -32,7 +32,8 @@ def ingest(
             draft.also.append(base)
         draft.details["test_files"] = [*map(str, set(inputs.get("test", ())) - set(files))]
         shares = earlier and not earlier.manifest.inputs.keys().isdisjoint(map(str, files))
-        same_feed = run.scheduled or append or shares or run.settings.checks.compare == "always"
+        grown = earlier and "files" in earlier.manifest.details  # its raw files may be gone
+        same_feed = run.scheduled or append or shares or grown or run.settings.checks.compare == "always"
         _compare(run, draft, work(draft, found), earlier if same_feed else None, append)
 
     published = run.step(step, whole, inputs=inputs, options=append or None)
@@ -59,7 +60,8 @@ def start_cold(reason: str) -> None:
 
 def _base(run: Run, step: str, base: Publication | None, inputs: Inputs) -> Publication | None:
     """The latest ingest, or the one before where that is being redone or is damaged, and its files are still given."""
-    if (later := run.store.latest(step, datetime.date.today())) and later.manifest.date > run.today:
+    tomorrow = datetime.date.today() + datetime.timedelta(days=1)  # which a scheduler further east has begun
+    if (later := run.store.latest(step, tomorrow)) and later.manifest.date > run.today:
         raise UsageError(
             f"There is an ingest for {later.manifest.date}, which would lack what is added for {run.today}.\n"
             f"Give --append that date or a later one, or withdraw that ingest with `runs rollback {step}`."

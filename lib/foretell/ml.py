@@ -18,7 +18,7 @@ from pyarrow import csv
 from pyspark import ml
 from pyspark.sql import DataFrame, SparkSession, functions
 
-from foretell import credentials, frames, session, settings, storage
+from foretell import credentials, frames, session, settings, storage, tables
 from foretell.errors import UsageError
 from foretell.ratings import scores, serving
 from foretell.ratings import steps as ratings_steps
@@ -114,7 +114,11 @@ class ForecasterModel(_Fitted):
         """The `forecasts` table, from each station's last day in `dataset`."""
         with _as_orders(run := self._run(units="metric"), dataset) as files:
             data = weather_steps.ingest(run, files, variant=_BESIDE)
-        return frames.read(run.spark, modelling.forecast(run, self._trained, data, _BESIDE)["forecasts"])
+        issued = modelling.forecast(run, self._trained, data, _BESIDE)
+        if unusable := issued.manifest.details["not_continued"]:
+            raise UsageError(f"{unusable[0]} needs a model, and a year of days that ends no sooner than its training.")
+        wanted = tables.read(data["stations"])["station"].to_pylist()
+        return frames.read(run.spark, issued["forecasts"]).where(functions.col("station").isin(wanted))
 
 
 class Forecaster(_Estimator[ForecasterModel]):

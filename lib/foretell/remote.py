@@ -3,13 +3,14 @@
 import io
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from pathlib import PurePosixPath
 from typing import BinaryIO, Literal, NamedTuple, cast
 
 from pyarrow import fs
+
+from foretell.errors import InputError, briefly
 
 SCHEMES = {"s3": "s3", "s3a": "s3", "s3n": "s3", "gs": "gs", "hdfs": "hdfs"}  # Spark's, and Arrow's for each
 _AT_ONCE = 1 << 20  # bytes of a request
@@ -100,7 +101,7 @@ class Remote:
             return bytes(file.read())
 
     def unlink(self, missing_ok: Literal[True]) -> None:
-        with suppress(FileNotFoundError):
+        if self.exists():
             self.files.delete_file(self.address)
 
     def _status(self) -> Status | None:
@@ -110,6 +111,14 @@ class Remote:
 @cache
 def connect(system: str, authority: str) -> fs.FileSystem:
     """Arrow finds the credentials, the region and any other endpoint in the environment."""
+    if system == "hdfs":
+        try:
+            return fs.FileSystem.from_uri(f"hdfs://{authority}/")[0] if authority else fs.HadoopFileSystem("default", 0)
+        except OSError as error:
+            raise InputError(
+                f"Cannot reach HDFS: {briefly(error)}\nThe driver and the executors need libhdfs, JAVA_HOME, "
+                "HADOOP_HOME and CLASSPATH=$(hadoop classpath --glob)."
+            ) from None
     patience = "?retry_limit_seconds=60" * (system == "gs")  # or it tries for 15 minutes with no credentials
     return fs.FileSystem.from_uri(f"{system}://{authority}/{patience}")[0]
 

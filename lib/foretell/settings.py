@@ -19,7 +19,7 @@ class ChecksSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False
     """How an ingest is compared with the last good one."""
 
     compare: Literal["auto", "always", "never"] = Field(
-        default="auto", description="always, never, or auto: with --date, with --append, or with a file in common"
+        default="auto", description="always, never, or auto: for a run that seems to continue the last"
     )
     volume: float = Field(default=0.5, ge=0, le=1, description="the least share of its rows (default: 0.5)")
     shift: float = Field(

@@ -20,6 +20,7 @@ NAMES = {
     "year": "year releaseyear yearofrelease yearofpublication released",
 }
 YEAR = re.compile(r"(1\d{3}|2[01]\d\d|[12][,.\s]\d{3})(?:\.0)?")  # a spreadsheet may group its digits
+_ENOUGH_TO_TELL = 20  # rows, for their usual width
 _ARTICLE = re.compile(r"^(the|a|an) |, (the|a|an)(?=$|:| \()")
 _NO_YEAR = ("", "null", "nan", "na", "\\n")
 YEAR_IN_TITLE = re.compile(r"\s*\((1[89]\d\d|2[01]\d\d)(?:[-–]\d*)?\)\s*$")
@@ -58,14 +59,15 @@ def find_places(path: Location, rows: Sequence[Row]) -> tuple[dict[str, int], Se
     return {"item": 0, "title": 1} | ({"year": 2} if holds_years(2) else {}), rows
 
 
-def cells(rows: Sequence[Row], places: Mapping[str, int], separator: str) -> Iterator[dict[str, str]]:
+def cells(rows: Sequence[Row], places: Mapping[str, int], separator: str, headed: bool) -> Iterator[dict[str, str]]:
     """Each row's cell for each role, empty where the row is too short."""
     last = max(places.values())
     width = Counter(len(row) for _, _, row in rows).most_common(1)[0][0] if rows else 0
     # Netflix leaves the commas in its titles unquoted, so a title in the last column takes all that follows.
     # A spreadsheet makes cells of those pieces, and keeps them when it saves with another separator.
-    signs = width <= last + 1, places.get("year") == 1 == last - 1
-    runs_on = places["title"] == last and (any(signs) if separator == "," else all(signs) and separator in (";", "\t"))
+    like_netflix = places.get("year") == 1 == last - 1
+    narrow = width <= last + 1 or (like_netflix and not headed and len(rows) < _ENOUGH_TO_TELL)
+    runs_on = places["title"] == last and narrow and (separator == "," or (like_netflix and separator in (";", "\t")))
     for _, _, row in rows:
         if runs_on:
             row = [*row[:last], ",".join(row[last:])]

@@ -76,10 +76,17 @@ def test_a_nights_dates_are_read_in_the_order_of_the_earlier_ones(new_run, save)
     assert frame(data, "ratings")["time"].astype(str).tolist() == ["2005-01-31", "2005-02-01"]
 
 
+def test_clicks_with_times_may_repeat_within_a_night_but_not_across_nights(new_run, save):
+    clicks = pd.DataFrame({"user": 1, "item": 7, "time": [f"2005-01-31 {hour}:00" for hour in ("00", 13, 13, 15)]})
+    for number in (1, 2):
+        data = steps.ingest(new_run(date=day(number)), [save("log.csv", clicks[: 2 + number])], append=True)
+    assert frame(data, "ratings", "time")["time"].dt.hour.tolist() == [0, 13, 13, 15]
+
+
 def test_plays_with_no_time_add_up(new_run, save):
     plays = pd.DataFrame({"user": [1, 1, 2], "item": [7, 8, 7], "plays": [1, 2, 3]})
     for number in (1, 2):
-        data = steps.ingest(new_run(date=day(number)), [save(f"{number}.csv", plays)], append=True)
+        data = steps.ingest(new_run(date=day(number)), [save(f"{number}.csv", plays[:: 3 - 2 * number])], append=True)
     assert frame(data, "ratings").groupby(PAIR)["rating"].sum().tolist() == [2, 4, 6]
     with pytest.raises(UsageError, match="may have been added before"):
         steps.ingest(new_run(date=day(3)), [save("2.csv", plays[:2])], append=True)

@@ -75,3 +75,9 @@ def test_netflix_titles_that_a_spreadsheet_cut_at_their_commas(tmp_path, separat
     items, _ = naming.read(tmp_path / "titles")
     assert items["title"].to_pylist() == ["Up High", "Good, Bad and Ugly", "Heat"]
     assert items["year"].to_pylist() == [2003] * 3
+
+
+@pytest.mark.parametrize(("header", "rows"), [("movieId,year,title,genres\n", 2), ("", 20)])
+def test_a_column_after_the_title_is_no_part_of_it(tmp_path, header, rows):
+    (tmp_path / "titles").write_text(header + "".join(f"{item},1995,Heat,Crime\n" for item in range(rows)))
+    assert naming.read(tmp_path / "titles")[0]["title"].to_pylist() == ["Heat"] * rows

@@ -72,12 +72,13 @@ class Intake:
         context, counted = self.reader.context, self.reader.counted
         if rows > merging.MOST_ROWS:
             raise UsageError(f"--append takes {merging.MOST_ROWS:,} rows at a time. Ingest everything without it.")
-        if counted and doubtful and not merging.all_timed(context, new):
+        keyed = not counted or merging.all_timed(context, new)
+        if doubtful and not keyed:
             raise UsageError(
                 f"Some rows of {doubtful[0]} may have been added before, and they have no time of day to tell by.\n"
                 "Give each night's plays a file of their own, or ingest everything once without --append."
             )
-        whole = merging.join(context, base["ratings"], new, table, counted)
+        whole = merging.join(context, base["ratings"], new, table, counted, keyed)
         before = base.manifest.counts.get("ratings") or base.manifest.counts["accepted"]
         counts = {"earlier": before, "replaced": before + rows - whole.ledger.accepted}
         self._draft.counts = {"read": 0, "accepted": 0, "rejected": 0} | self._draft.counts | counts

@@ -1,7 +1,8 @@
 """Join newly read ratings to an earlier ingest's, without its raw files.
 
 A new row replaces the rows before it that have its user, item and time, so a file that is sent again, has grown or
-overlaps another adds nothing twice. Plays and clicks with no time of day cannot be told apart, so they only add up.
+overlaps another adds nothing twice. Plays and clicks can repeat, so they replace only an earlier ingest's, and only
+if they have times of day.
 """
 
 from collections import Counter
@@ -28,28 +29,27 @@ _KEY = ["user", "item", "time"]
 
 @dataclass(frozen=True)
 class _Keys:
-    """The new rows that can replace others, in terms of the distinct values of each column."""
+    """The new rows, in terms of the distinct values of each column."""
 
     values: list[pa.Array]
     pairs: pa.Array
     codes: pa.Array  # from the last row to the first
-    places: NDArray[np.int64]  # of those among all new rows, and then -1
 
     @classmethod
-    def of(cls, new: pa.Table, counted: bool) -> "_Keys":
-        places = np.flatnonzero(_timed(new) | (not counted))[::-1]
-        columns = _key_columns(new.take(places))
+    def of(cls, new: pa.Table) -> "_Keys":
+        columns = _key_columns(new[::-1])
         values = [column.unique() for column in columns]
         user, item, time = map(ids.positions, columns, values)
         pairs = pa.array(folds.code(user, item)).dictionary_encode()
-        return cls(values, pairs.dictionary, pa.array(folds.code(pairs.indices.to_numpy(), time)), np.r_[places, -1])
+        return cls(values, pairs.dictionary, pa.array(folds.code(pairs.indices.to_numpy(), time)))
 
     def last(self, rows: pa.Table) -> NDArray[np.int64]:
         """For each row, the place of the last new one with its key, or -1."""
         user, item, time = map(ids.positions, _key_columns(rows), self.values)
         known, found = (user >= 0) & (item >= 0) & (time >= 0), np.full(len(rows), -1)
         pair = ids.positions(pa.array(folds.code(user[known], item[known])), self.pairs)
-        found[known] = self.places[ids.positions(pa.array(folds.code(pair, time[known])), self.codes)]
+        from_end = ids.positions(pa.array(folds.code(pair, time[known])), self.codes)
+        found[known] = np.where(from_end < 0, -1, len(self.codes) - 1 - from_end)
         return found
 
 
@@ -68,13 +68,13 @@ def all_timed(context: SparkContext, folder: Location) -> bool:
     return all(tasks.each(context, lambda part: _timed(tables.read([part], ["time"])).any(), tables.parts(folder)))
 
 
-def join(context: SparkContext, earlier: Location, later: Location, table: Table, counted: bool) -> Tally:
-    """Put the rows of both that stand into `table`, and tally them."""
+def join(context: SparkContext, earlier: Location, later: Location, table: Table, counted: bool, keyed: bool) -> Tally:
+    """Put the rows of both that stand into `table`, and tally them. Unless `keyed`, all of them stand."""
     old, new = tables.parts(earlier), tables.parts(later)
     text = frozenset().union(*(_text_ids(parts[0]) for parts in (old, new) if parts))
     with tasks.watched(context, "adding the earlier ratings"):
         hands = tasks.per_core(context, [*enumerate(old + new)], most=32)
-        return reading.total(tasks.each(context, partial(_carry, table, new, text, counted), hands))
+        return reading.total(tasks.each(context, partial(_carry, table, new * keyed, text, counted), hands))
 
 
 def _text_ids(part: Location) -> frozenset[str]:
@@ -86,12 +86,12 @@ def _carry(
     table: Table, new: Sequence[Location], text: frozenset[str], counted: bool, hand: list[tuple[int, Location]]
 ) -> Tally:
     pieces, tally = [tables.read([part], _KEY) for part in new], Tally()
-    keys = _Keys.of(pa.concat_tables(pieces), counted) if new else None
+    keys = _Keys.of(pa.concat_tables(pieces)) if new else None
     starts = dict(zip(new, np.cumsum([0, *map(len, pieces)]), strict=False))
     for number, part in hand:
         rows, name = tables.read([part]), f"{number:06}"
         own = starts[part] + np.arange(len(rows)) if part in starts else -1
-        replaced = keys.last(rows) > own if keys else np.zeros(len(rows), np.bool_)
+        replaced = keys.last(rows) > own if keys and not (counted and part in starts) else np.zeros(len(rows), np.bool_)
         if replaced.any() or _text_ids(part) != text:
             rows = rows.filter(~replaced)
             table.write(name, {key: rows[key].cast(pa.string()) if key in text else rows[key] for key in table.types})

@@ -14,7 +14,7 @@ def read(path: Location) -> tuple[pa.Table, dict[str, list[Any]]]:
     """The items, and the rejects as columns."""
     everything, separator = titles.rows_of(path)
     places, numbered = titles.find_places(path, everything)
-    cells = list(titles.cells(numbered, places, separator))
+    cells = list(titles.cells(numbered, places, separator, len(numbered) < len(everything)))
     found: dict[str, tuple[str, int | None]] = {}
     rejects: dict[str, list[Any]] = {"file": [], "line": [], "text": [], "reason": []}
     given = ids.respelled(pa.array([cell["item"] for cell in cells], pa.string())).to_pylist()

@@ -10,7 +10,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyspark import SparkContext
 
-from foretell import tables, tasks
+from foretell import cells, tables, tasks
+from foretell.errors import UsageError
 from foretell.ratings import drift, ids, terms
 from foretell.ratings.catalogue import Catalogue
 from foretell.ratings.factors import Side
@@ -102,8 +103,11 @@ def predict_pairs(model: Model, pairs: pa.Table) -> dict[str, Any]:
     """Columns of `predictions` for a table of `user`, `item` and perhaps `time`."""
     user, item = (ids.as_stored(pairs[side.column].combine_chunks()) for side in Side)
     users, items = model.load(Side.USER, user.unique()).with_blank(), model.load(Side.ITEM).with_blank()
-    time = pairs["time"] if "time" in pairs.column_names else pa.nulls(len(pairs))
-    minute = drift.minutes(time.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False))
+    time = pairs["time"].combine_chunks() if "time" in pairs.column_names else pa.nulls(len(pairs), pa.date32())
+    moments, orders = cells.times(time, cells.find_clock(time.drop_null()[:100].to_pylist()), day_first=False)
+    if orders:
+        raise UsageError("The `time` column has dates like 3/4/2005 as text. Convert it, as with `to_timestamp`.")
+    minute = drift.minutes(moments)
     return terms.predict(
         model.terms, users, ids.positions(user, users.ids), items, ids.positions(item, items.ids), minute
     )

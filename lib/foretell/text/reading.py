@@ -47,7 +47,7 @@ def _entries(file: Location) -> list[Entry]:
         flags = {} if "genres" in places else _flags(header, body, max(places.values()) + 1)
         found = [
             (row, cell["title"], cell.get("genres", "").replace(",", "|").split("|") + _flagged(row, flags))
-            for row, cell in zip(body, titles.cells(body, places, separator), strict=True)
+            for row, cell in zip(body, titles.cells(body, places, separator, bool(header)), strict=True)
         ]
     else:
         found = [(row, _whole(row), []) for row in rows]

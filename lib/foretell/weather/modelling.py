@@ -103,7 +103,9 @@ def _fits(
     as_trained = WeatherSettings.model_validate({name: trained.manifest.settings[name] for name in _FIXED_BY_TRAINING})
     stations = records.unpack(draft, run.store.upstream(trained).whole()["observations"], as_trained)
     if newer:
-        stations |= _continuations(stations, records.unpack(draft, newer["observations"], as_trained), newer)
+        latest = records.unpack(draft, newer["observations"], as_trained)
+        stations |= (usable := _continuations(stations, latest, newer))
+        draft.details["not_continued"] = sorted(latest.keys() - usable.keys())
     return stored.find(trained.folder, stations, period)
 
 
