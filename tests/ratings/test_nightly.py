@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from foretell import cli
 from foretell.errors import UsageError
 from foretell.ratings import crew, steps, synthetic
+from foretell.store import latest
 
 ALS = ["ratings.rank=4", "ratings.reg=0.05", "ratings.reg_base=4"]
 BAYES = ["ratings.rank=4", "ratings.choice_rank=6", "ratings.confidence=2", "ratings.sweeps=18"]
@@ -152,3 +154,14 @@ def test_a_fit_that_is_cut_short_goes_on_to_the_same_model(new_run, save, nights
     assert "fit: resuming from the checkpoint, after half-step 7 of 12" in output and "choices: resuming" in output
     pd.testing.assert_frame_equal(frame(resumed, "predictions"), frame(straight, "predictions"), check_exact=True)
     assert not list(tmp_path.glob("store/ratings/checkpoints/*"))
+
+
+def test_a_small_fit_with_its_store_on_s3_gives_the_same_model(spark, save, nights, bucket, tmp_path, monkeypatch):
+    monkeypatch.setattr(spark.sparkContext, "environment", dict(spark.sparkContext.environment))
+    given = ["--input", str(save("old.csv", nights[0])), "--test", str(save("new.csv", nights[1]))]
+    found = []
+    for store in (str(tmp_path / "store"), f"s3://{bucket}/store"):
+        for step in (["ingest", *given], ["train"]):
+            assert cli.main(["ratings", *step, "--store", store, "--set", *BAYES]) == 0
+        found.append(pd.read_parquet(latest(store, "ratings/train", "predictions")))
+    pd.testing.assert_frame_equal(*found, check_exact=True)

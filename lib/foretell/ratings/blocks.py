@@ -16,6 +16,7 @@ step's scratch folder, which tasks map into memory. Any task can run anywhere, a
 import secrets
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -68,6 +69,7 @@ class Blocks:
     id_types: tuple[pa.DataType, ...]  # the ratings' own, which --test can widen to text
     timed: bool  # they keep each rating's minute
     sparse: tuple[bool, ...]  # for each side, whether its blocks take only the rows of the other that they need
+    nearby: Path | None = None  # where new files go, while one task both writes and reads them
 
     def __len__(self) -> int:
         return len(self.edges[0]) - 1
@@ -117,7 +119,7 @@ class Blocks:
         return Saved(self.folder / name, len(self))
 
     def new_saved(self) -> Saved:
-        return self.saved(secrets.token_hex(8))
+        return Saved((self.nearby or self.folder) / secrets.token_hex(8), len(self))
 
 
 def as_written(ratings: NDArray[np.float32]) -> NDArray[np.float64]:

@@ -7,11 +7,13 @@ A copy of it is kept as a checkpoint once a minute, and at the end of a fit that
 """
 
 import io
+import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
@@ -116,8 +118,20 @@ def _files(changing: Sequence[Saved]) -> list[Location]:
 
 
 def _round(crew: Crew, start: State) -> State:
+    """With a remote store, only the last of the round's states is sent there."""
+    if isinstance(start.blocks.folder, Path):
+        return _some_steps(crew, start)
+    with tempfile.TemporaryDirectory(prefix="foretell-") as folder:
+        here = replace(start, blocks=replace(start.blocks, nearby=Path(folder)))  # type: ignore[type-var]
+        state, sent = _some_steps(crew, here), [start.blocks.new_saved() for _ in Side]
+        for source, target in zip(_files(state.changing), _files(sent), strict=True):
+            storage.copy(source, target)
+    return start.resumed(sent, {name: np.asarray(value) for name, value in state.numbers.items()})
+
+
+def _some_steps(crew: Crew, start: State) -> State:
     state, until = start, time.monotonic() + _ROUND_SECONDS
-    while _unfinished(state) and (state is start or time.monotonic() < until):
+    while _unfinished(state) and (state is start or len(state.changing) < len(Side) or time.monotonic() < until):
         state = _succeed(state, state.advance(crew), start)
     return state
 
