@@ -71,11 +71,14 @@ def test_added_and_revised_ratings_need_no_old_file(new_run, save, nights):
     pd.testing.assert_frame_equal(frame(again, "ratings", ROW), expected)
 
 
-def test_a_nights_dates_are_read_in_the_order_of_the_earlier_ones(new_run, save):
+def test_a_nights_dates_are_read_in_the_order_of_the_earlier_ones_and_a_quiet_night_keeps_them(new_run, save, tmp_path):
     for number, time in enumerate(["31/01/2005", "01/02/2005"], 1):
         rows = pd.DataFrame({"user": [1], "item": [number], "rating": [3], "time": [time]})
         data = steps.ingest(new_run(date=day(number)), [save(f"{number}.csv", rows)], append=True)
-    assert frame(data, "ratings")["time"].astype(str).tolist() == ["2005-01-31", "2005-02-01"]
+    quiet = steps.ingest(new_run(date=day(3)), [tmp_path / "2.csv"], append=True)
+    assert quiet.manifest.counts["read"] == 0
+    for each in (data, quiet):
+        assert frame(each, "ratings")["time"].astype(str).tolist() == ["2005-01-31", "2005-02-01"]
 
 
 def test_clicks_with_times_may_repeat_within_a_night_but_not_across_nights(new_run, save):

@@ -63,6 +63,14 @@ def test_new_and_revised_days_give_the_table_of_a_whole_ingest(run, tmp_path):
     assert revised[["station", "date", "variable"]].values.tolist() == [[FIRST, datetime.date(2018, 3, 3), "tmax"]]
 
 
+def test_a_night_with_no_new_file_keeps_the_days(run, june):
+    earlier = run.latest("weather/ingest")
+    run.today += datetime.timedelta(days=1)
+    quiet = steps.ingest(run, [june / "june.csv"], append=True)
+    assert quiet.manifest.counts["read"] == 0
+    pd.testing.assert_frame_equal(*(pd.read_parquet(each["observations"]) for each in (quiet, earlier)))
+
+
 def test_added_days_in_the_wrong_unit_are_refused(run, tmp_path):
     july = between("2019-07-01", "2019-07-02")
     for own in july.values():
