@@ -57,6 +57,7 @@ def test_a_checkpoint_comes_back_whole_or_not_at_all(root):
     for content in ("first", "second"):
         storage.write(state, content)
         kept.save("fit", content.upper().encode(), [state])
+    kept.save("fit", b"FAILED", [root / "missing"])
     assert (kept.restore("fit", [back]), back.read_bytes(), kept.restore("other")) == (b"SECOND", b"second", None)
     files = storage.files_below(kept.folder).values()
     assert len(files) == 2

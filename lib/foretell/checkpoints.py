@@ -27,8 +27,8 @@ class Checkpoints:
             for number, file in enumerate(files):
                 storage.copy(file, self.folder / token / str(number))
             storage.write(self._record(name), (self._digest(token, notes) + token).encode() + notes)
-        if earlier and files:
-            storage.remove(self.folder / earlier[0])
+            if earlier and files:
+                storage.remove(self.folder / earlier[0])
 
     def restore(self, name: str, files: Sequence[Location] = ()) -> bytes | None:
         """The notes, once the copies are back at `files`."""
