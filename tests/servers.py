@@ -106,6 +106,6 @@ def cluster(folder, hidden):
             unseen = [*(ROOT / name for name in ("lib", "conf", "schemas", "tests")), hidden, *{*homes} - {home}]
             (home / "sitecustomize.py").write_text(_BLINKERS.format(hidden=tuple(map(str, unseen))))
             own = dict.fromkeys(["TMPDIR", "SPARK_LOCAL_DIRS", "HOME"], str(home / "tmp")) | {"PYTHONPATH": str(home)}
-            worker = daemon("worker.Worker", "-c", "1", "-m", "1g", "-d", home / "work", f"spark://{HOST}:{port}")
+            worker = daemon("worker.Worker", "-c", "1", "-m", "1g", "-d", home / "apps", f"spark://{HOST}:{port}")
             running.enter_context(_running(worker, home / "worker.log", env=variables | own, cwd=home))
         yield f"spark://{HOST}:{port}"

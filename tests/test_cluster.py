@@ -101,7 +101,7 @@ def test_the_results_are_those_of_a_local_run(night, bucket, step, table, order)
 
 def test_three_executors_were_killed_and_replaced(night):
     assert {f"store-killed/{job}" for job in ("ratings", "weather", "scans")} <= set(night.keys)
-    assert len(list(night.machines.glob("*/work/app-*-0001/*"))) == 2 + 3
+    assert len(list(night.machines.glob("*/apps/app-*-0001/*"))) == 2 + 3
     assert "all start again from the checkpoint" in night.log
 
 

@@ -2,6 +2,9 @@
 
 import datetime
 from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
+
+from pydantic import BaseModel
 
 from foretell import arrivals, console, profiles, storage
 from foretell.arrivals import Arrivals
@@ -12,6 +15,7 @@ from foretell.storage import Location
 from foretell.store import Publication
 
 Inputs = Mapping[str, Sequence[Location]]
+Section = TypeVar("Section", bound=BaseModel)
 
 
 def ingest(
@@ -40,6 +44,12 @@ def ingest(
     if append and published not in before:
         _yield_to_rivals(run, published, before, base.manifest.date if base else datetime.date.min)
     return published
+
+
+def inherit(settings: Section, earlier: Publication, keys: Sequence[str]) -> Section:
+    """These settings, with an earlier step's values of `keys` wherever these have none."""
+    unset = {key: earlier.manifest.settings[key] for key in keys if getattr(settings, key) is None}
+    return settings.model_validate(dict(settings) | unset)
 
 
 def last_model(run: Run, pipeline: str, shaping: Sequence[str]) -> Publication | None:

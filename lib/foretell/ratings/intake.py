@@ -35,11 +35,8 @@ class Intake:
 
     def ratings(self, found: Arrivals, titled: pa.Array | None, today: datetime.date) -> tuple[list[Census], Profile]:
         """Those of the new files, after those of the base."""
-        table, files, before = (
-            self._draft.table("ratings"),
-            found.new,
-            found.base.manifest.details if found.base else {},
-        )
+        table, files = self._draft.table("ratings"), found.new
+        before = found.base.manifest.details if found.base else {}
         if len(files) > 1:
             console.say(
                 f"  {len(files):,} files: {', '.join(file.name for file in files[:4])}{', ...' * (len(files) > 4)}"

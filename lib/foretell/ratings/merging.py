@@ -58,14 +58,14 @@ def _key_columns(rows: pa.Table) -> list[pa.Array]:
     return [*(rows[side.column].combine_chunks() for side in Side), pa.array(rows["time"].to_numpy().view(np.int64))]
 
 
-def _timed(rows: pa.Table) -> NDArray[np.bool_]:
-    time = rows["time"].to_numpy()
-    return np.asarray(time > time.astype("datetime64[D]"))
+def _has_times_of_day(part: Location) -> bool:
+    time = tables.read([part], ["time"])[0].to_numpy()
+    return bool((time > time.astype("datetime64[D]")).any())
 
 
 def all_timed(context: SparkContext, folder: Location) -> bool:
     """Whether every part has times of day. A single row may fall on midnight."""
-    return all(tasks.each(context, lambda part: _timed(tables.read([part], ["time"])).any(), tables.parts(folder)))
+    return all(tasks.each(context, _has_times_of_day, tables.parts(folder)))
 
 
 def join(context: SparkContext, earlier: Location, later: Location, table: Table, counted: bool, keyed: bool) -> Tally:
@@ -74,7 +74,7 @@ def join(context: SparkContext, earlier: Location, later: Location, table: Table
     text = frozenset().union(*(_text_ids(parts[0]) for parts in (old, new) if parts))
     with tasks.watched(context, "adding the earlier ratings"):
         hands = tasks.per_core(context, [*enumerate(old + new)], most=32)
-        return reading.total(tasks.each(context, partial(_carry, table, new * keyed, text, counted), hands))
+        return reading.total(tasks.each(context, partial(_carry, table, new if keyed else [], text, counted), hands))
 
 
 def _text_ids(part: Location) -> frozenset[str]:

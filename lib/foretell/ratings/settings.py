@@ -1,6 +1,5 @@
 """The settings under `ratings.`"""
 
-from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, ValidationInfo, field_validator
@@ -99,11 +98,6 @@ class RatingsSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fals
         if model == "implicit":
             return self.reg == "auto" or not self.confidence
         return self.reg == "auto" or self.choice_length(model) > 0
-
-    def reading_like(self, earlier: Mapping[str, Any]) -> "RatingsSettings":
-        """These settings, with an earlier step's answers on how to read the files wherever these have none."""
-        unset = {key: earlier[key] for key in ("columns", "scale", "zeros", "day_first") if getattr(self, key) is None}
-        return self.model_validate(dict(self) | unset)
 
     @field_validator("columns", "scale", mode="before")
     @classmethod

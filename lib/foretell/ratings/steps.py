@@ -67,8 +67,8 @@ def _latest_model(run: Run) -> Publication:
     return trained
 
 
-def _reading_like_ingest(run: Run, trained: Publication) -> RatingsSettings:
-    return run.settings.ratings.reading_like(run.store.upstream(trained).manifest.settings)
+def _reading_like(run: Run, data: Publication) -> RatingsSettings:
+    return history.inherit(run.settings.ratings, data, ("columns", "scale", "zeros", "day_first"))
 
 
 def run_all(
@@ -89,7 +89,7 @@ def run_all(
 def ingest(run: Run, files: Files, titles: Files = (), test: Files = (), append: bool = False) -> Publication:
     def work(draft: Draft, found: Arrivals) -> Profile:
         base = found.base
-        settings = run.settings.ratings.reading_like(base.manifest.settings) if base else run.settings.ratings
+        settings = _reading_like(run, base) if base else run.settings.ratings
         intake = Intake(draft, settings, counted := _counted(settings, found.new, base))
         named = intake.titles(titles[0]) if titles else _titles_of(base) if base else None
         (users, items), profile = intake.ratings(found, named["item"].combine_chunks() if named else None, run.today)
@@ -133,9 +133,7 @@ def train(run: Run, data: Publication, test: Files = (), warm: bool = False) -> 
         if test and held_out:
             raise UsageError("The latest ingest has its own --test. Leave it out here, or ingest again.")
         if test:
-            intake = Intake(
-                draft, run.settings.ratings.reading_like(data.manifest.settings), data.manifest.details["counted"]
-            )
+            intake = Intake(draft, _reading_like(run, data), data.manifest.details["counted"])
             users, items = census.take(draft.spark.sparkContext, data["ratings"])
             intake.test(test, dict(data.manifest.details["histogram"]), users.ids, items.ids)
             intake.gate.close()
@@ -173,7 +171,7 @@ def recommend(
     limits: Limits | None = None,
     variant: str = "",
 ) -> Publication:
-    settings = _reading_like_ingest(run, trained)
+    settings = _reading_like(run, run.store.upstream(trained))
     if users and new_ratings:
         raise UsageError("Give --users or --new-ratings, not both.")
     if settings.alignment is not None and trained.manifest.details["model"] == "implicit":
@@ -253,7 +251,7 @@ def similar(
 
 def predict(run: Run, trained: Publication, files: Files) -> Publication:
     def work(draft: Draft) -> None:
-        intake = Intake(draft, _reading_like_ingest(run, trained))
+        intake = Intake(draft, _reading_like(run, run.store.upstream(trained)))
         model, table = Model.open(trained.folder), draft.table("predictions")
         pairs = intake.pairs(files, *map(model.ids, Side))
         rows, known = serving.predict(draft.spark.sparkContext, model, pairs, table)

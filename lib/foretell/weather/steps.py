@@ -44,9 +44,9 @@ def run_all(run: Run, files: Sequence[Location], append: bool = False, warm: boo
 
 def ingest(run: Run, files: Sequence[Location], append: bool = False, variant: str = "") -> Publication:
     def work(draft: Draft, found: Arrivals) -> Profile:
-        settings, then = run.settings.weather, found.base.manifest.settings if found.base else {}
-        unset = {key: then.get(key) for key in ("units", "day_first") if getattr(settings, key) is None}
-        draft.settings = settings = settings.model_copy(update=unset)
+        settings = run.settings.weather
+        if found.base:
+            draft.settings = settings = history.inherit(settings, found.base, ("units", "day_first"))
         return intake.ingest(draft, found.new, settings, found.base, run.today)
 
     return history.ingest(run, f"weather/ingest{variant}", work, {"input": files}, append)
