@@ -5,12 +5,13 @@ import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain, pairwise
 from typing import BinaryIO, cast
 
 import charset_normalizer
 import pyarrow as pa
 
-from foretell import strings
+from foretell import strings, wrapping
 from foretell.errors import InputError
 from foretell.storage import Location, reading
 
@@ -18,6 +19,7 @@ TASK_BYTES = 32 << 20
 _SMALLEST_TASK = 1 << 20
 _HEAD_BYTES = 1 << 22
 _HEAD_CHARACTERS = 1 << 18
+_MARGIN = 4 * wrapping.LONGEST
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _GZIP, _PARQUET = b"\x1f\x8b", b"PAR1"
 
@@ -35,6 +37,7 @@ class Split:
 class Head:
     encoding: str
     lines: list[str]
+    splittable: bool  # a line can be found from any byte
 
 
 def is_parquet(path: Location) -> bool:
@@ -66,7 +69,9 @@ def head(path: Location) -> Head:
     if match is None or 20 * str(match).count("\0") > len(str(match)):
         raise InputError(f"{path} is not text in a known encoding. Unpack it, or save it as CSV in UTF-8.")
     text = str(match)[:_HEAD_CHARACTERS].replace("\r\n", "\n").replace("\r", "\n")
-    return Head(match.encoding, text.split("\n", 2000)[:2000])
+    first = text.split("\n", 2000)[:2000]
+    first = wrapping.unwrapped(pa.array(first)).to_pylist() if '"' in text else first
+    return Head(match.encoding, first, match.encoding != "utf_16" and b"\n" in data)
 
 
 def plan(files: Sequence[Location], cores: int) -> list[list[Split]]:
@@ -90,21 +95,47 @@ def plan(files: Sequence[Location], cores: int) -> list[list[Split]]:
 
 
 def _can_split(path: Location) -> bool:
-    return is_parquet(path) or (not _magic(path).startswith(_GZIP) and head(path).encoding != "utf_16")
+    return is_parquet(path) or (not _magic(path).startswith(_GZIP) and head(path).splittable)
 
 
 def read(split: Split, encoding: str) -> Iterator[pa.Array]:
-    """The split's lines, blank ones too, in chunks of bounded size. An undecodable byte becomes U+FFFD."""
+    """The split's lines, blank ones too, in chunks of bounded size. An undecodable byte becomes U+FFFD.
+
+    A row that runs over several lines is on the first of them, whichever splits the others are in.
+    """
     with _open(split.path) as file:
-        source = file if split.end is None else io.BytesIO(_whole_lines(file, split.start, split.end))
-        text = io.TextIOWrapper(source, encoding, errors="replace")
-        while chunk := text.read(TASK_BYTES) + text.readline():
-            yield strings.split(pa.array([chunk.removeprefix("\ufeff").removesuffix("\n")]), "\n").values
+        own, margins = file, ["", ""]
+        if split.end is not None:
+            edges = max(0, split.start - _MARGIN), split.start, split.end, split.end + _MARGIN
+            above, own, below = (io.BytesIO(_whole_lines(file, *span)) for span in pairwise(edges))
+            margins = ["".join(_decoded(each, encoding)) for each in (above, below)]
+        before = margins[0]
+        for chunk, after in pairwise(chain(_decoded(own, encoding), margins[1:])):
+            yield _between(before[-_MARGIN:], chunk, after[:_MARGIN])
+            before = chunk
+
+
+def _decoded(file: BinaryIO, encoding: str) -> Iterator[str]:
+    text = io.TextIOWrapper(file, encoding, errors="replace")
+    while chunk := text.read(TASK_BYTES) + text.readline():
+        yield chunk.removeprefix("\ufeff")
+
+
+def _between(before: str, chunk: str, after: str) -> pa.Array:
+    """The chunk's lines."""
+    if not any('"' in each for each in (before, chunk, after)):
+        return _split(chunk)
+    above, own, below = _split(before), _split(chunk), _split(after)
+    return wrapping.unwrapped(pa.concat_arrays([above, own, below]))[len(above) :][: len(own)]
+
+
+def _split(text: str) -> pa.Array:
+    return strings.split(pa.array([text.removesuffix("\n")]), "\n").values
 
 
 def _whole_lines(file: BinaryIO, start: int, end: int) -> bytes:
+    file.seek(max(0, start - 1))
     if start:
-        file.seek(start - 1)
         file.readline()
     data = file.read(max(0, end - file.tell()))
     return data + file.readline() if data and not data.endswith(b"\n") else data
