@@ -1,17 +1,21 @@
 """The estimators on DataFrames, beside the command line on the same data."""
 
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 from pyspark.ml import Pipeline
 from pyspark.ml.evaluation import RegressionEvaluator
+from pyspark.ml.tuning import ParamGridBuilder, TrainValidationSplit
 
-from foretell import cli
+from foretell import cli, session
 from foretell.errors import UsageError
 from foretell.ml import Forecaster, Recommender, RecommenderModel, ScanClassifier
 from foretell.ratings import synthetic as ratings
 from foretell.scans import synthetic as scans
-from foretell.store import latest
+from foretell.store import Store, latest
 from foretell.weather import synthetic as weather
 
 
@@ -43,6 +47,25 @@ def test_the_recommender(spark, tmp_path):
         loaded.transform(given.drop("item"))
     with pytest.raises(UsageError, match=r"Did you mean ratings\.rank"):
         Recommender(ranks=3)
+
+
+def test_a_search_over_params_finds_the_better_setting(spark):
+    made = ratings.generate(8000, 200, 100)
+    given = spark.createDataFrame(pd.DataFrame({"user": made.user, "item": made.item, "rating": made.stars}))
+    estimator = Recommender(rank=2, sweeps=3, reg=0.5)
+    grid = ParamGridBuilder().addGrid(estimator.reg, [0.3, 0.1]).build()
+    judge = RegressionEvaluator(labelCol="rating")
+    search = TrainValidationSplit(estimator=estimator, estimatorParamMaps=grid, evaluator=judge, parallelism=2, seed=0)
+    search = search.fit(given)
+    assert search.validationMetrics[1] < search.validationMetrics[0]
+    used = Store(Path(search.bestModel.store)).latest("ratings/train").manifest.settings
+    assert (used["rank"], used["reg"], estimator.getOrDefault("reg")) == (2, 0.1, 0.5)
+
+
+def test_another_thread_leaves_the_programs_session_as_it_is(spark, monkeypatch):
+    monkeypatch.setattr(session, "_new", lambda: pytest.fail("our defaults would replace the program's settings"))
+    with ThreadPoolExecutor() as threads:
+        assert threads.submit(session.start).result() is spark
 
 
 def test_the_forecaster(spark, tmp_path):

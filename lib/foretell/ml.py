@@ -16,7 +16,8 @@ from typing import Any, ClassVar, Self, TypeVar
 import pyarrow.parquet as pq
 from pyarrow import csv
 from pyspark import ml
-from pyspark.sql import DataFrame, SparkSession, functions
+from pyspark.ml.param import Param
+from pyspark.sql import DataFrame, functions
 
 from foretell import credentials, frames, session, settings, storage, tables
 from foretell.errors import UsageError
@@ -58,18 +59,23 @@ Fitted = TypeVar("Fitted", bound=_Fitted)
 
 
 class _Estimator(ml.Estimator[Fitted]):
-    """Keywords are the pipeline's settings. Without a `store`, the model lasts until Python ends."""
+    """The pipeline's settings are its keywords and its Params. Without a `store`, the model lasts until Python ends."""
 
-    model: type[Fitted]
+    _gives: type[Fitted]
 
     def __init__(self, store: str | Path | None = None, **given: Any) -> None:
         super().__init__()
-        self._store, self._given = store, given
-        _settings(self.model.pipeline, given)
+        self._store, pipeline = store, self._gives.pipeline
+        _settings(pipeline, given)
+        for name, field in type(getattr(settings.Settings(), pipeline)).model_fields.items():
+            setattr(self, name, Param(self, name, field.description))
+            self._setDefault(**{name: field.default})
+        self._set(**given)
 
     def _fit(self, dataset: DataFrame) -> Fitted:
         store = str(self._store or _temporary_store(dataset))
-        return self.model(store, self._train(_run(self.model.pipeline, store, self._given), dataset), **self._given)
+        given = {param.name: self.getOrDefault(param) for param in self.params if self.isSet(param)}
+        return self._gives(store, self._train(_run(self._gives.pipeline, store, given), dataset), **given)
 
     def _train(self, run: Run, dataset: DataFrame) -> Publication:
         raise NotImplementedError
@@ -99,7 +105,7 @@ class RecommenderModel(_Fitted):
 
 
 class Recommender(_Estimator[RecommenderModel]):
-    model = RecommenderModel
+    _gives = RecommenderModel
 
     def _train(self, run: Run, dataset: DataFrame) -> Publication:
         rows = dataset.select(_columns(dataset, ["user", "item"], ["rating", "time"]))
@@ -122,7 +128,7 @@ class ForecasterModel(_Fitted):
 
 
 class Forecaster(_Estimator[ForecasterModel]):
-    model = ForecasterModel
+    _gives = ForecasterModel
 
     def __init__(self, store: str | Path | None = None, **given: Any) -> None:
         super().__init__(store, **{"units": "metric"} | given)
@@ -142,7 +148,7 @@ class ScanClassifierModel(_Fitted):
 
 
 class ScanClassifier(_Estimator[ScanClassifierModel]):
-    model = ScanClassifierModel
+    _gives = ScanClassifierModel
 
     def _train(self, run: Run, dataset: DataFrame) -> Publication:
         listed = dataset.select(_columns(dataset, ["path", "label"], ["patient"]))
@@ -155,7 +161,7 @@ def _settings(pipeline: str, given: dict[str, Any]) -> settings.Settings:
 
 
 def _run(pipeline: str, store: str, given: dict[str, Any]) -> Run:
-    if spark := SparkSession.getActiveSession():
+    if spark := session.running():
         credentials.adopt(dict(spark.sparkContext.getConf().getAll()))
     return Run(_settings(pipeline, given), store, None, False, Summary())
 

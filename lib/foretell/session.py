@@ -9,6 +9,7 @@ import tomllib
 from functools import cache
 
 from pyspark import SparkConf, SparkContext
+from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession
 
 from foretell import credentials
@@ -28,8 +29,16 @@ def submitted() -> SparkConf:
     return SparkConf()
 
 
+def running() -> SparkSession | None:
+    """The program's session, even from a thread in which it is not the active one, as in Spark ML's searches."""
+    try:
+        return SparkSession.active()
+    except PySparkRuntimeError:
+        return None
+
+
 def start() -> SparkSession:
-    spark = SparkSession.getActiveSession() or _new()
+    spark = running() or _new()
     # These travel with each task. As spark.executorEnv they would show in Spark's UI and in a pod's description.
     spark.sparkContext.environment.update(credentials.for_tasks())
     _ship(spark.sparkContext)
