@@ -13,6 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from foretell.errors import UsageError
+
 Clock = Literal["s", "ms", "us", "ns", "yyyymmdd", "spreadsheet"]  # what a bare number means as a time
 Times = NDArray[np.datetime64]
 
@@ -89,6 +91,22 @@ def times(cells: pa.Array, clock: Clock, day_first: bool) -> tuple[Times, Counte
         if (spelled := np.isnan(values)).any():
             found[spelled], orders = _from_text(distinct.filter(spelled).to_pandas(), day_first)
     return np.where((found >= EARLIEST) & (found < LATEST), found, np.datetime64("NaT", "us"))[place], orders
+
+
+def shown_order(orders: Counter[str]) -> bool | None:
+    """Whether most of the dates that can be read only one way have the day first."""
+    return None if orders["day first"] == orders["month first"] else orders["day first"] > orders["month first"]
+
+
+def settle_order(orders: Counter[str], otherwise: bool | None, setting: str) -> bool:
+    """Whether the day is first: as the dates that `times` counted show, or else `otherwise`."""
+    day_first = otherwise if (shown := shown_order(orders)) is None else shown
+    if day_first is None and orders["either"]:
+        raise UsageError(
+            "Dates such as 3/4/2005 could have the day or the month first, and no other date settles it.\n"
+            f"Set {setting}=true or {setting}=false."
+        )
+    return bool(day_first)
 
 
 def _from_numbers(values: NDArray[np.float64], clock: Clock) -> Times:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import unquote
 
 from foretell import cells, fields, lines, tables, titles
 from foretell.errors import InputError, UsageError
@@ -47,7 +48,8 @@ def holds_counts(path: Location, columns: Sequence[str] | None) -> bool:
     """Whether the file is plainly of plays or clicks: it has no column that could be a rating."""
     if lines.is_parquet(path):
         with tables.opened(path) as file:
-            header = file.schema_arrow.names + [part.split("=")[0] for part in path.parent.parts if "=" in part]
+            stored = file.schema_arrow.names
+        header: Sequence[str] = [*stored, *in_folders(path, stored)]
         roles = of_header(path, header, columns, need_ratings=False)
     elif form := of_text(path, columns, need_ratings=False):
         if form.headings:
@@ -58,6 +60,12 @@ def holds_counts(path: Location, columns: Sequence[str] | None) -> bool:
     if "rating" in roles and not (header and fields.find_columns([header[roles.index("rating")]], {"count": _COUNTS})):
         return False
     return "skip" not in roles or bool(columns)
+
+
+def in_folders(path: Location, stored: Sequence[str]) -> dict[str, str]:
+    """The columns that a partitioned Parquet table keeps in `key=value` folders, and not in the file."""
+    pairs = (unquote(folder).split("=", 1) for folder in path.parent.parts if "=" in folder)
+    return {name: value for name, value in pairs if name not in stored}
 
 
 def of_text(path: Location, columns: Sequence[str] | None, need_ratings: bool) -> Layout | None:

@@ -14,8 +14,7 @@ import numpy as np
 import pyarrow as pa
 from pyspark import SparkContext
 
-from foretell import lines, rejects, tasks
-from foretell.errors import UsageError
+from foretell import cells, lines, rejects, tasks
 from foretell.ratings import ids, scale
 from foretell.ratings.parsing import Rules, parse
 from foretell.ratings.settings import RatingsSettings
@@ -76,7 +75,9 @@ class Reader:
         sources = {number: Source(splits, settings.columns, need_ratings) for number, splits in enumerate(plan)}
         tallies = self._run(sources, opening, table, "reading")
 
-        day_first = _day_first(total(tallies.values()).date_orders, self.usual_orders, settings)
+        if (day_first := settings.day_first) is None:
+            orders, usual = total(tallies.values()).date_orders, cells.shown_order(self.usual_orders)
+            day_first = cells.settle_order(orders, usual, "ratings.day_first")
         if day_first != opening.day_first:  # rows that were rejected for their dates have a say in the scale too
             opening = replace(opening, day_first=day_first)
             dated = {number: source for number, source in sources.items() if tallies[number].date_orders}
@@ -134,16 +135,3 @@ def _would_change(tally: Tally, after: Rules) -> bool:
     return not all(map(after.admit, tally.histogram)) or any(
         role in after.text_ids and not is_text for role, is_text in tally.id_types
     )
-
-
-def _day_first(orders: Counter[str], usual: Counter[str], settings: RatingsSettings) -> bool:
-    if settings.day_first is not None:
-        return settings.day_first
-    if orders["day first"] == orders["month first"]:
-        orders = orders + Counter({order: usual[order] for order in ("day first", "month first")})
-    if orders["either"] and orders["day first"] == orders["month first"]:
-        raise UsageError(
-            "Dates such as 3/4/2005 could have the day or the month first, and no date in the input settles it.\n"
-            "Set ratings.day_first=true or ratings.day_first=false."
-        )
-    return orders["day first"] > orders["month first"]

@@ -1,20 +1,23 @@
 """The settings under `ratings.`"""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, ValidationInfo, field_validator
+from pydantic import BaseModel, Field, StringConstraints, ValidationInfo, field_validator
+
+from foretell.commas import LISTED
 
 ModelName = Literal["als", "bayes", "implicit"]
 ROLES = ("user", "item", "rating", "time")
+Role = Annotated[str, StringConstraints(to_lower=True)]
 Weight = Annotated[float, Field(ge=0, le=1e9)]
 
 
 class RatingsSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True):
-    columns: tuple[str, ...] | None = Field(
+    columns: Annotated[tuple[Role, ...], LISTED] | None = Field(
         default=None,
         description="column order of a file with no header, such as item,user,rating,time; skip ignores one",
     )
-    scale: tuple[float, float] | None = Field(
+    scale: Annotated[tuple[float, float], LISTED] | None = Field(
         default=None, description="lowest and highest rating, such as 1,5 (default: from the data)"
     )
     zeros: Literal["unrated", "rating"] | None = Field(
@@ -98,11 +101,6 @@ class RatingsSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fals
         if model == "implicit":
             return self.reg == "auto" or not self.confidence
         return self.reg == "auto" or self.choice_length(model) > 0
-
-    @field_validator("columns", "scale", mode="before")
-    @classmethod
-    def _split_at_commas(cls, value: Any) -> Any:
-        return [part.strip().lower() for part in value.split(",")] if isinstance(value, str) else value
 
     @field_validator("columns")
     @classmethod

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
-from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -91,8 +90,8 @@ class Source:
             stored = file.schema_arrow.names
             if len(set(stored)) < len(stored):
                 raise InputError(f"{split.path} has two columns of one name: {', '.join(stored)}")
-            in_path = dict(unquote(folder).split("=", 1) for folder in split.path.parent.parts if "=" in folder)
-            names = stored + [name for name in in_path if name not in stored]
+            in_path = layout.in_folders(split.path, stored)
+            names = [*stored, *in_path]
             roles = layout.of_header(split.path, names, self.columns, self.need_ratings)
             chosen = {role: name for role, name in zip(roles, names, strict=True) if role != "skip"}
             size, groups = split.path.stat().st_size, file.num_row_groups

@@ -1,17 +1,19 @@
 """The settings under `scans.`"""
 
-from typing import Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, Field
+
+from foretell.commas import LISTED
 
 Kind = Literal["pretrained", "reference", "perceptron"]
 
 
 class ScansSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True):
-    positive: tuple[str, ...] = Field(
+    positive: Annotated[tuple[str, ...], LISTED] = Field(
         default=(), description="the classes to flag, such as glioma,meningioma (default: yes, tumour and the like)"
     )
-    negative: tuple[str, ...] = Field(
+    negative: Annotated[tuple[str, ...], LISTED] = Field(
         default=(), description="the classes that are clear (default: no, normal and the like, or the only other one)"
     )
     max_rejected: float = Field(
@@ -51,8 +53,3 @@ class ScansSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False,
     sensitivity: float = Field(
         default=0.95, gt=0, le=1, description="the share of positives to flag in the validation data (default: 0.95)"
     )
-
-    @field_validator("positive", "negative", mode="before")
-    @classmethod
-    def _split_at_commas(cls, value: Any) -> Any:
-        return value if isinstance(value, list | tuple) else [name.strip() for name in str(value).split(",") if name]

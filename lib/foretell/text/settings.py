@@ -2,7 +2,9 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveFloat, field_validator
+
+from foretell.commas import LISTED
 
 Features = Literal["token", "pooled"]
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -20,16 +22,16 @@ class TextSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False, 
     judge: str = Field(
         default=JUDGE, min_length=1, description=f"a second encoder, which scores the decodes (default: {JUDGE})"
     )
-    layers: tuple[Annotated[int, Field(ge=0)], ...] = Field(
+    layers: Annotated[tuple[NonNegativeInt, ...], LISTED] = Field(
         default=(1, 2), min_length=1, description="the encoder's layers to compare; 0 is its embeddings (default: 1,2)"
     )
-    features: tuple[Features, ...] = Field(
+    features: Annotated[tuple[Features, ...], LISTED] = Field(
         default=("token", "pooled"), min_length=1, description="the forms of the loss to try (default: token,pooled)"
     )
     tokens: Literal["soft", "straight_through"] = Field(
         default="soft", description="what the encoder is shown: soft (the default) or straight_through"
     )
-    weights: tuple[Annotated[float, Field(gt=0)], ...] = Field(
+    weights: Annotated[tuple[PositiveFloat, ...], LISTED] = Field(
         default=(0.3, 1, 3), min_length=1, description="the loss's weights to try on validation (default: 0.3,1,3)"
     )
     sample: int = Field(
@@ -40,11 +42,6 @@ class TextSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False, 
     )
     epochs: int = Field(default=12, ge=1, description="passes over the training titles (default: 12)")
     seeds: int = Field(default=3, ge=2, le=30, description="random starts; intervals need two or more (default: 3)")
-
-    @field_validator("layers", "features", "weights", mode="before")
-    @classmethod
-    def _split_at_commas(cls, value: Any) -> Any:
-        return value if isinstance(value, list | tuple) else [part.strip() for part in str(value).split(",") if part]
 
     @field_validator("layers", "features", "weights")
     @classmethod

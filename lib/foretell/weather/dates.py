@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from foretell import cells
-from foretell.errors import InputError, UsageError
+from foretell.errors import InputError
 from foretell.weather.readings import Rows
 
 Days = NDArray[np.datetime64]
@@ -70,14 +70,9 @@ def _refuse_longer_periods(distinct: pa.Array) -> None:
 
 def _respelled(distinct: pa.Array, day_first: bool | None) -> Days:
     times, orders = cells.times(distinct, "spreadsheet", bool(day_first))
-    if day_first is None and orders["either"] and orders["day first"] == orders["month first"]:
-        raise UsageError(
-            f"dates such as {distinct[len(distinct) // 2]} could have the day or the month first, "
-            "and none in the file settles it.\nSet weather.day_first=true or weather.day_first=false."
-        )
     # A date that can only be read one way outweighs the setting, which is for the files that have none.
-    if orders["day first"] != orders["month first"] and (orders["day first"] > orders["month first"]) != day_first:
-        times, _ = cells.times(distinct, "spreadsheet", orders["day first"] > orders["month first"])
+    if (settled := cells.settle_order(orders, day_first, "weather.day_first")) != bool(day_first):
+        times, _ = cells.times(distinct, "spreadsheet", settled)
     stray_number = np.asarray(pc.match_substring_regex(distinct, r"^\d{1,4}$")) & (len(distinct) < 10)
     return np.where(stray_number, _NONE, times.astype("datetime64[D]"))
 
