@@ -1,6 +1,7 @@
 """The estimators on DataFrames, beside the command line on the same data."""
 
-from concurrent.futures import ThreadPoolExecutor
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +11,12 @@ from pyspark.ml import Pipeline
 from pyspark.ml.evaluation import RegressionEvaluator
 from pyspark.ml.tuning import ParamGridBuilder, TrainValidationSplit
 
-from foretell import cli, session
+import servers
+from foretell import cli
 from foretell.errors import UsageError
 from foretell.ml import Forecaster, Recommender, RecommenderModel, ScanClassifier
 from foretell.ratings import synthetic as ratings
+from foretell.resources import ROOT
 from foretell.scans import synthetic as scans
 from foretell.store import Store, latest
 from foretell.weather import synthetic as weather
@@ -62,10 +65,23 @@ def test_a_search_over_params_finds_the_better_setting(spark):
     assert (used["rank"], used["reg"], estimator.getOrDefault("reg")) == (2, 0.1, 0.5)
 
 
-def test_another_thread_leaves_the_programs_session_as_it_is(spark, monkeypatch):
-    monkeypatch.setattr(session, "_new", lambda: pytest.fail("our defaults would replace the program's settings"))
-    with ThreadPoolExecutor() as threads:
-        assert threads.submit(session.start).result() is spark
+OWN_SESSION = """
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pyspark.sql import SparkSession
+from foretell import session, tasks
+
+spark = SparkSession.builder.master("local[1]").config("spark.ui.enabled", "false").getOrCreate()
+ThreadPoolExecutor().submit(session.start).result()
+print(spark.conf.get("spark.sql.shuffle.partitions"), *tasks.each(spark.sparkContext, lambda _: sys.executable, [0]))
+"""
+
+
+def test_a_programs_own_session_keeps_its_settings_and_gets_its_python(tmp_path):
+    variables = servers.plain_environment() | {"PYTHONPATH": str(ROOT / "lib")}
+    command = [sys.executable, "-c", OWN_SESSION]
+    done = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True, timeout=300)
+    assert done.stdout.split() == ["200", sys.executable], done.stderr
 
 
 def test_the_forecaster(spark, tmp_path):

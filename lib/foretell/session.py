@@ -64,6 +64,8 @@ def _ship(context: SparkContext) -> None:
     From a zip, it would compile them all into the user's home, which may be read-only and which nothing tidies.
     """
     if in_process(context.master):
+        # A session that the program made would take the PATH's python3, which need not be the one with our packages.
+        context.pythonExec = os.environ.get("PYSPARK_PYTHON", sys.executable)
         given = context.environment.get("PYTHONPATH")
         context.environment["PYTHONPATH"] = os.pathsep.join(filter(None, [given, str(PACKAGE.parent)]))
         return
