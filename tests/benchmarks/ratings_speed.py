@@ -16,6 +16,7 @@ RANK, SWEEPS, REG = 50, 10, 0.08
 CHOICE_RANK, CHOICE_PENALTY, CONFIDENCE = 64, 100, 4
 JUDGED_USERS, TOP = 20_000, 10
 PAIR = ("user", "item")
+NIGHT = 0.15  # of the probe's size
 
 
 def _settings(**values):
@@ -35,6 +36,11 @@ def ingest(contenders, scale):
     peer, seconds = contenders.peer("spark_csv", spark=True), ours["seconds"]["ingest"]
     yield line("foretell ingest", seconds, ours["peak"], remark=f"{ours['counts']['accepted']:,} rows")
     yield line("Spark's CSV reader", peer["seconds"], peer["peak"], seconds, f"{peer['rows']:,} rows")
+
+    night = pd.read_parquet(contenders.folder / "probe.parquet").sample(frac=NIGHT, random_state=0)
+    night.assign(time="2006-01-01").to_csv(contenders.folder / "night.csv", index=False)
+    added = contenders.foretell("ratings", "ingest", "--append", "--input", contenders.folder / "night.csv")
+    yield line("foretell ingest --append", added["seconds"]["ingest"], added["peak"], remark=f"{len(night):,} rows")
 
 
 def _median(contenders, step, *options):
