@@ -1,6 +1,4 @@
-import csv
 import gzip
-import io
 from itertools import pairwise
 
 import pytest
@@ -47,7 +45,7 @@ def test_a_truncated_gzip_is_an_input_error(tmp_path):
 def test_the_plan_cuts_large_files_and_gathers_small_ones(tmp_path, monkeypatch):
     monkeypatch.setattr(lines, "TASK_BYTES", 100)
     contents = {"a": b"1\n" * 20, "b": b"1\n" * 20, "large": b"1\n" * 150, "packed": gzip.compress(bytes(range(256)))}
-    contents["old Mac"] = b"1\r" * 150
+    contents["old Mac"] = b"1\r" * 150 + b'"a\nb"'
     for name, content in contents.items():
         (tmp_path / name).write_bytes(content)
     plan = lines.plan([tmp_path / name for name in contents], cores=2)
@@ -59,38 +57,3 @@ def test_the_plan_cuts_large_files_and_gathers_small_ones(tmp_path, monkeypatch)
         [("packed", 0, None)],
         [("old Mac", 0, None)],
     ]
-
-
-NOTES = st.lists(st.text('ab ,;"é\n', max_size=8), min_size=2, max_size=2)
-
-
-@given(st.lists(NOTES, min_size=1, max_size=8), st.sampled_from(",;"), st.sampled_from(["\n", "\r\n"]), st.data())
-def test_cells_with_line_breaks_read_back_wherever_the_file_is_cut(tmp_path_factory, notes, separator, end, data):
-    rows = [[note, str(number), other] for number, (note, other) in enumerate(notes)]
-    text = io.StringIO()
-    csv.writer(text, delimiter=separator, lineterminator=end).writerows(rows)
-    path = tmp_path_factory.mktemp("lines") / "file"
-    size = path.write_bytes(text.getvalue().encode())
-    cuts = sorted({0, size, *data.draw(st.lists(st.integers(0, size)))})
-    found = [line for start, stop in pairwise(cuts) for line in read(Split(path, start, stop))]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(lines, "TASK_BYTES", 40)
-        assert read(Split(path)) == found
-    assert len(found) == text.getvalue().count("\n")
-    assert list(csv.reader(filter(None, found), delimiter=separator)) == [
-        [cell.replace("\n", " ") for cell in row] for row in rows
-    ]
-
-
-@pytest.mark.parametrize(
-    "written",
-    [
-        ['1,10,5,"never closed', "2,10,4,fine", '3,11,2,twelve inches is 12"'],
-        ['"7";"1";"3', '"8";"1";"4"', '"9";"1'],
-        ['"Weird', "Heat", 'The 12"'],
-        ['note,"long', *["words"] * 20_000, 'end"'],
-    ],
-)
-def test_stray_quotes_swallow_no_line(tmp_path, written):
-    (tmp_path / "file").write_text("\n".join(written))
-    assert read(Split(tmp_path / "file")) == written

@@ -63,6 +63,11 @@ def test_a_search_over_params_finds_the_better_setting(spark):
     assert search.validationMetrics[1] < search.validationMetrics[0]
     used = Store(Path(search.bestModel.store)).latest("ratings/train").manifest.settings
     assert (used["rank"], used["reg"], estimator.getOrDefault("reg")) == (2, 0.1, 0.5)
+    assert "(default: 0.1)" in RecommenderModel.load(search.bestModel.store).explainParam("reg")
+
+
+def test_params_are_explained():
+    assert "current: ['a', 'b']" in ScanClassifier(positive=("a", "b")).explainParams()
 
 
 OWN_SESSION = """

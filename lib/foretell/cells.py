@@ -98,12 +98,12 @@ def shown_order(orders: Counter[str]) -> bool | None:
     return None if orders["day first"] == orders["month first"] else orders["day first"] > orders["month first"]
 
 
-def settle_order(orders: Counter[str], otherwise: bool | None, setting: str) -> bool:
+def settle_order(orders: Counter[str], otherwise: bool | None, setting: str, among: str) -> bool:
     """Whether the day is first: as the dates that `times` counted show, or else `otherwise`."""
     day_first = otherwise if (shown := shown_order(orders)) is None else shown
     if day_first is None and orders["either"]:
         raise UsageError(
-            "Dates such as 3/4/2005 could have the day or the month first, and no other date settles it.\n"
+            f"Dates such as 3/4/2005 could have the day or the month first, and none in {among} settles it.\n"
             f"Set {setting}=true or {setting}=false."
         )
     return bool(day_first)

@@ -6,10 +6,12 @@ from pydantic import BeforeValidator
 
 
 def _split(value: Any) -> Any:
-    if isinstance(value, list | tuple):
+    if not isinstance(value, str | int | float):
         return value
-    text = str(value).rstrip(", ")
-    return [part.strip() for part in text.split(",")] if text else []
+    parts = [part.strip() for part in str(value).split(",")]
+    if "" in parts[:-1]:
+        raise ValueError("it has a comma with nothing before it")
+    return parts if parts[-1] else parts[:-1]
 
 
 LISTED = BeforeValidator(_split)

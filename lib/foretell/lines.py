@@ -2,9 +2,11 @@
 
 import gzip
 import io
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache, cached_property, partial
 from itertools import chain, pairwise
 from typing import BinaryIO, cast
 
@@ -14,6 +16,7 @@ import pyarrow as pa
 from foretell import strings, wrapping
 from foretell.errors import InputError
 from foretell.storage import Location, reading
+from foretell.wrapping import Shape
 
 TASK_BYTES = 32 << 20
 _SMALLEST_TASK = 1 << 20
@@ -36,8 +39,13 @@ class Split:
 @dataclass(frozen=True)
 class Head:
     encoding: str
-    lines: list[str]
+    text: str
     splittable: bool  # a line can be found from any byte
+
+    @cached_property
+    def lines(self) -> list[str]:
+        text = wrapping.unwrapped(self.text, partial(Shape.of, self.text)) if '"' in self.text else self.text
+        return text.split("\n", 2000)[:2000]
 
 
 def is_parquet(path: Location) -> bool:
@@ -69,9 +77,7 @@ def head(path: Location) -> Head:
     if match is None or 20 * str(match).count("\0") > len(str(match)):
         raise InputError(f"{path} is not text in a known encoding. Unpack it, or save it as CSV in UTF-8.")
     text = str(match)[:_HEAD_CHARACTERS].replace("\r\n", "\n").replace("\r", "\n")
-    first = text.split("\n", 2000)[:2000]
-    first = wrapping.unwrapped(pa.array(first)).to_pylist() if '"' in text else first
-    return Head(match.encoding, first, match.encoding != "utf_16" and b"\n" in data)
+    return Head(match.encoding, text, match.encoding != "utf_16" and not re.search(rb"\r[^\r\n]", data))
 
 
 def plan(files: Sequence[Location], cores: int) -> list[list[Split]]:
@@ -109,9 +115,9 @@ def read(split: Split, encoding: str) -> Iterator[pa.Array]:
             edges = max(0, split.start - _MARGIN), split.start, split.end, split.end + _MARGIN
             above, own, below = (io.BytesIO(_whole_lines(file, *span)) for span in pairwise(edges))
             margins = ["".join(_decoded(each, encoding)) for each in (above, below)]
-        before = margins[0]
+        before, shape = margins[0], cache(lambda: Shape.of(head(split.path).text))
         for chunk, after in pairwise(chain(_decoded(own, encoding), margins[1:])):
-            yield _between(before[-_MARGIN:], chunk, after[:_MARGIN])
+            yield _between(before[-_MARGIN:], chunk, after[:_MARGIN], shape)
             before = chunk
 
 
@@ -121,12 +127,12 @@ def _decoded(file: BinaryIO, encoding: str) -> Iterator[str]:
         yield chunk.removeprefix("\ufeff")
 
 
-def _between(before: str, chunk: str, after: str) -> pa.Array:
+def _between(before: str, chunk: str, after: str, shape: Callable[[], Shape]) -> pa.Array:
     """The chunk's lines."""
     if not any('"' in each for each in (before, chunk, after)):
         return _split(chunk)
-    above, own, below = _split(before), _split(chunk), _split(after)
-    return wrapping.unwrapped(pa.concat_arrays([above, own, below]))[len(above) :][: len(own)]
+    whole = _split(wrapping.unwrapped(f"{before}{chunk}{after}\n", shape))
+    return whole[before.count("\n") :][: chunk.count("\n") + (not chunk.endswith("\n"))]
 
 
 def _split(text: str) -> pa.Array:

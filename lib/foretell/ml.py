@@ -16,7 +16,7 @@ from typing import Any, ClassVar, Self, TypeVar
 import pyarrow.parquet as pq
 from pyarrow import csv
 from pyspark import ml
-from pyspark.ml.param import Param
+from pyspark.ml.param import Param, Params
 from pyspark.sql import DataFrame, functions
 
 from foretell import credentials, frames, session, settings, storage, tables
@@ -37,15 +37,38 @@ from foretell.weather.variables import CODES, TYPES
 _BESIDE = "-frame"  # what a model publishes never becomes a step's latest
 
 
-class _Fitted(ml.Model):
+class _Settings(Params):
+    """A pipeline's settings as Params."""
+
+    def _declare(self, pipeline: str, given: dict[str, Any]) -> None:
+        _settings(pipeline, given)
+        fields = type(getattr(settings.Settings(), pipeline)).model_fields
+        for name, field in fields.items():
+            setattr(self, name, Param(self, name, field.description, _listed))
+        self._setDefault(**{name: field.default for name, field in fields.items()})
+        self._set(**given)
+
+    @property
+    def _given(self) -> dict[str, Any]:
+        return {param.name: self.getOrDefault(param) for param in self.params if self.isSet(param)}
+
+
+def _listed(value: Any) -> Any:
+    """`explainParams` cannot show a tuple."""
+    return list(value) if isinstance(value, tuple) else value
+
+
+class _Fitted(ml.Model, _Settings):
     """The latest model of a store, whether `fit` or the command line trained it."""
 
     pipeline: ClassVar[str]
 
     def __init__(self, store: str | Path, trained: Publication | None = None, **given: Any) -> None:
         super().__init__()
-        self.store, self._given = str(store), given
+        self._declare(self.pipeline, given)
+        self.store = str(store)
         self._trained = trained or self._run().latest(f"{self.pipeline}/train")
+        self._setDefault(**{key: value for key, value in self._trained.manifest.settings.items() if self.hasParam(key)})
 
     @classmethod
     def load(cls, store: str | Path) -> Self:
@@ -58,23 +81,18 @@ class _Fitted(ml.Model):
 Fitted = TypeVar("Fitted", bound=_Fitted)
 
 
-class _Estimator(ml.Estimator[Fitted]):
-    """The pipeline's settings are its keywords and its Params. Without a `store`, the model lasts until Python ends."""
+class _Estimator(ml.Estimator[Fitted], _Settings):
+    """Keywords are the pipeline's settings. Without a `store`, the model lasts until Python ends."""
 
     _gives: type[Fitted]
 
     def __init__(self, store: str | Path | None = None, **given: Any) -> None:
         super().__init__()
-        self._store, pipeline = store, self._gives.pipeline
-        _settings(pipeline, given)
-        for name, field in type(getattr(settings.Settings(), pipeline)).model_fields.items():
-            setattr(self, name, Param(self, name, field.description))
-            self._setDefault(**{name: field.default})
-        self._set(**given)
+        self._declare(self._gives.pipeline, given)
+        self._store = store
 
     def _fit(self, dataset: DataFrame) -> Fitted:
-        store = str(self._store or _temporary_store(dataset))
-        given = {param.name: self.getOrDefault(param) for param in self.params if self.isSet(param)}
+        store, given = str(self._store or _temporary_store(dataset)), self._given
         return self._gives(store, self._train(_run(self._gives.pipeline, store, given), dataset), **given)
 
     def _train(self, run: Run, dataset: DataFrame) -> Publication:

@@ -32,9 +32,10 @@ def submitted() -> SparkConf:
 def running() -> SparkSession | None:
     """The program's session, even from a thread in which it is not the active one, as in Spark ML's searches."""
     try:
-        return SparkSession.active()
+        spark = SparkSession.active()
     except PySparkRuntimeError:
         return None
+    return spark if spark.sparkContext._jsc else None  # its context may have been stopped
 
 
 def start() -> SparkSession:

@@ -77,7 +77,7 @@ class Reader:
 
         if (day_first := settings.day_first) is None:
             orders, usual = total(tallies.values()).date_orders, cells.shown_order(self.usual_orders)
-            day_first = cells.settle_order(orders, usual, "ratings.day_first")
+            day_first = cells.settle_order(orders, usual, "ratings.day_first", "the input")
         if day_first != opening.day_first:  # rows that were rejected for their dates have a say in the scale too
             opening = replace(opening, day_first=day_first)
             dated = {number: source for number, source in sources.items() if tallies[number].date_orders}

@@ -105,7 +105,7 @@ class RatingsSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fals
     @field_validator("columns")
     @classmethod
     def _name_each_role_once(cls, columns: tuple[str, ...] | None) -> tuple[str, ...] | None:
-        named = [name for name in columns or ROLES if name != "skip"]
+        named = [name for name in (ROLES if columns is None else columns) if name != "skip"]
         if len(set(named)) < len(named) or not {"user", "item"} <= set(named) <= set(ROLES):
             raise ValueError("it must name user and item, may name rating, time and skip, and can repeat only skip")
         return columns

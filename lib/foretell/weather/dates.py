@@ -71,7 +71,7 @@ def _refuse_longer_periods(distinct: pa.Array) -> None:
 def _respelled(distinct: pa.Array, day_first: bool | None) -> Days:
     times, orders = cells.times(distinct, "spreadsheet", bool(day_first))
     # A date that can only be read one way outweighs the setting, which is for the files that have none.
-    if (settled := cells.settle_order(orders, day_first, "weather.day_first")) != bool(day_first):
+    if (settled := cells.settle_order(orders, day_first, "weather.day_first", "the file")) != bool(day_first):
         times, _ = cells.times(distinct, "spreadsheet", settled)
     stray_number = np.asarray(pc.match_substring_regex(distinct, r"^\d{1,4}$")) & (len(distinct) < 10)
     return np.where(stray_number, _NONE, times.astype("datetime64[D]"))
